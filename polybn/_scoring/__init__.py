@@ -1,0 +1,1 @@
+"""From coded data to the table of families."""
