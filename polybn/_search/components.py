@@ -1,0 +1,83 @@
+"""Splitting a table into independent parts.
+
+A cycle lies within one strong component of the graph of candidate parents. So the components, in topological order,
+are layers in the sense of Koivisto and Sood (2004, section 6.1), and the finest ones: they refine any layers that the
+user gave. A parent from another component is always available, so it is dropped from the masks (their equation 10).
+That can make a family useless, which removes candidate edges and may split the component again.
+"""
+
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+
+from polybn._base.bits import Flags, Ints, is_subset, pack, unpack
+from polybn._base.jit import kernel
+from polybn._base.run import Run
+from polybn._base.table import Table
+
+# A family is compared with this many better ones at most. Missing a useless one costs only time.
+_RIVALS = 128
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some variables of a table as a table of their own, with each variable's best score shifted to 0."""
+
+    table: Table
+    variables: Ints
+    families: Ints  # the number of each family in the whole table
+
+
+def whole_part(table: Table) -> Part:
+    shifted = table.scores - table.scores[table.starts[:-1]][table.children()]
+    return Part(Table(table.starts, table.masks, shifted), np.arange(table.variables), np.arange(table.families))
+
+
+def split(table: Table, run: Run) -> list[Part]:
+    """The parts of two or more variables, smallest first. Every other variable can take its best family."""
+    parts, pending = [], [whole_part(table)]
+    while pending:
+        run.check()
+        part = _without_useless(pending.pop())
+        graph: nx.DiGraph[int] = nx.DiGraph((v, p) for v, p in np.argwhere(part.table.candidate_parents()).tolist())
+        for component in nx.strongly_connected_components(graph):
+            if len(component) == part.table.variables:
+                parts.append(part)
+            elif len(component) > 1:
+                pending.append(_project(part, np.array(sorted(component))))
+    return sorted(parts, key=lambda part: (part.table.variables, part.variables[0]))
+
+
+def _project(part: Part, members: Ints) -> Part:
+    table = part.table
+    ranges = [np.arange(table.starts[member], table.starts[member + 1]) for member in members]
+    masks = np.concatenate([pack(unpack(table.masks[families], table.variables)[:, members]) for families in ranges])
+    families = np.concatenate(ranges)
+    projected = Table(np.cumsum([0, *map(len, ranges)]), masks, table.scores[families])
+    return Part(projected, part.variables[members], part.families[families])
+
+
+def _without_useless(part: Part) -> Part:
+    useful = np.zeros(part.table.families, dtype=bool)
+    _mark_useful(part.table, useful, np.empty((_RIVALS, part.table.masks.shape[1]), dtype=np.int64))
+    kept = np.flatnonzero(useful)
+    return Part(part.table.subset(kept), part.variables, part.families[kept])
+
+
+@kernel
+def _mark_useful(table: Table, useful: Flags, rivals: Ints) -> None:
+    """A family is useless if one that comes before it has a subset of its parents."""
+    for variable in range(len(table.starts) - 1):
+        count = 0
+        for family in range(table.starts[variable], table.starts[variable + 1]):
+            rival = 0
+            while rival < count and not is_subset(rivals, rival, table.masks, family):
+                rival += 1
+            if rival < count:
+                continue
+            useful[family] = True
+            if count < len(rivals):
+                for word in range(rivals.shape[1]):
+                    rivals[count, word] = table.masks[family, word]
+                count += 1
