@@ -1,0 +1,1 @@
+"""Integer programming over family variables, in SCIP. `polybn.solve(method="ilp")` is the way in."""
