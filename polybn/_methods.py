@@ -1,0 +1,65 @@
+"""The search for a best network: split the table, give each part to a method, and put the answers together."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from polybn._auto import solve_auto
+from polybn._base.bits import Ints
+from polybn._base.run import Run
+from polybn._base.standing import Standing
+from polybn._base.table import Table
+from polybn._search.annealing import Annealer
+from polybn._search.components import Part, split, whole_part
+from polybn.dp.engine import require_memory, solve_dp
+from polybn.lp.engine import solve_ilp
+
+METHODS: dict[str, Callable[[Standing, Run], None]] = {"auto": solve_auto, "dp": solve_dp, "ilp": solve_ilp}
+
+
+class State(NamedTuple):
+    choice: Ints
+    score: float
+    gap: float
+    engine: str | None  # set only when every part is proved
+
+
+class Search:
+    """One method's search of one table. `state` may be read from another thread at any time."""
+
+    def __init__(self, table: Table, method: str, splitting: bool) -> None:
+        self.table, self.method, self.splitting = table, method, splitting
+        self.parts = _with_standings([whole_part(table)])
+        self.ended = False
+
+    def finish(self, run: Run) -> None:
+        if self.splitting:
+            self.parts = _with_standings(split(self.table, run))
+        standings = [standing for _, standing in self.parts]
+        if self.method == "dp":
+            for standing in standings:
+                require_memory(standing.table, run)
+        elif len(standings) > 1:
+            # A run that is cut short in one part should have a fair network for the others too.
+            for standing in standings:
+                if standing.table.variables > 16:
+                    Annealer(standing, run).run_once()
+        for standing in standings:
+            run.report(f"searching {standing.table.variables} variables")
+            METHODS[self.method](standing, run)
+        self.ended = True
+
+    def state(self) -> State:
+        choice, gap, provers = self.table.starts[:-1].copy(), 0.0, set()
+        for part, standing in self.parts:
+            prover, bound, chosen = standing.prover, standing.bound, standing.choice
+            choice[part.variables] = part.families[chosen]
+            gap += 0.0 if prover else max(bound - float(part.table.scores[chosen].sum()), 0.0)
+            provers.add(prover or "")
+        # With no part left, every variable takes its best family: the layered DP on layers of one.
+        engine = None if "" in provers else "+".join(sorted(provers)) or ("ilp" if self.method == "ilp" else "dp")
+        return State(choice, float(self.table.scores[choice].sum()), gap, engine)
+
+
+def _with_standings(parts: list[Part]) -> list[tuple[Part, Standing]]:
+    """The parts share the tolerance, so that the whole proof keeps it."""
+    return [(part, Standing(part.table, share=1 / len(parts))) for part in parts]

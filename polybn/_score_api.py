@@ -1,0 +1,106 @@
+"""The public functions that compute scores."""
+
+import math
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import networkx as nx
+
+from polybn._base.errors import OptionError, PolybnWarning
+from polybn._base.run import Run
+from polybn._constraints import Constraints, Numbering, as_names
+from polybn._data.coding import Data, as_frame, code_data
+from polybn._scoring.definition import family_score
+from polybn._scoring.limits import MaxParents, size_prior
+from polybn._scoring.scores import Score, as_score
+from polybn._supervise import stopped_early, supervise
+from polybn._tables import LocalScores, ScoreOptions, make_scores, read_input
+
+
+def local_scores(
+    data: Data | LocalScores,
+    *,
+    score: str | Score | None = None,
+    max_parents: MaxParents = "auto",
+    parent_prior: str = "uniform",
+    constraints: Constraints | None = None,
+    missing: str = "error",
+    prune: bool = True,
+    time_limit: float | None = None,
+    memory_limit: int | str | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> LocalScores:
+    """Score every variable's candidate parent sets. The options are those of `solve`.
+
+    With `prune`, a set is left out unless it beats all its allowed subsets. That keeps a best network, and only that.
+    """
+    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads)
+    return _scores_of(data, ScoreOptions(score, max_parents, parent_prior, constraints, missing), prune, run, progress)
+
+
+def _scores_of(
+    data: Data | LocalScores, options: ScoreOptions, prune: bool, run: Run, progress: bool | None
+) -> LocalScores:
+    made: list[LocalScores] = []
+    supervise(
+        lambda: made.append(make_scores(read_input(data, options, run), options, run, prune=bool(prune))), run, progress
+    )
+    if not made:
+        raise stopped_early(run)
+    return made[0]
+
+
+def local_score(
+    data: Data,
+    child: Hashable,
+    parents: Iterable[Hashable] = (),
+    *,
+    score: str | Score | None = None,
+    parent_prior: str = "uniform",
+    missing: str = "error",
+) -> float:
+    """The score of one variable given its parents. The default score is BIC."""
+    return _total(data, {child: as_names(parents)}, False, as_score(score), parent_prior, missing)
+
+
+def score_dag(
+    data: Data,
+    dag: "nx.DiGraph[Any] | Iterable[tuple[Hashable, Hashable]]",
+    *,
+    score: str | Score | None = None,
+    parent_prior: str = "uniform",
+    missing: str = "error",
+) -> float:
+    """The score of a network, given as a graph or as (parent, child) pairs. A column not in it has no parents."""
+    if isinstance(dag, nx.Graph) and not dag.is_directed():
+        raise OptionError("The network must be a directed graph.")
+    graph: nx.DiGraph[Any] = nx.DiGraph(dag if isinstance(dag, nx.Graph) else Constraints(required=dag).required)
+    if not nx.is_directed_acyclic_graph(graph):
+        cycle = [repr(edge[0]) for edge in nx.find_cycle(graph)]
+        raise OptionError(f"The network has a cycle: {' -> '.join([*cycle, cycle[0]])}.")
+    return _total(data, {node: tuple(graph.pred[node]) for node in graph}, True, as_score(score), parent_prior, missing)
+
+
+def _total(
+    data: Data,
+    families: Mapping[Hashable, tuple[Hashable, ...]],
+    whole: bool,
+    score: Score,
+    parent_prior: str,
+    missing: str,
+) -> float:
+    frame = as_frame(data)
+    numbers, prior = Numbering(tuple(frame.columns)), size_prior(parent_prior, frame.shape[1])
+    numbered: dict[int, list[int]] = {child: [] for child in range(len(numbers) if whole else 0)}
+    for child, parents in families.items():
+        numbered[numbers[child]] = [numbers[parent] for parent in parents]
+        if len({child, *parents}) <= len(parents):
+            raise OptionError(f"The parents of {child!r} must be distinct, and other than itself.")
+    coded = code_data(frame, missing)
+    for doubt in coded.warnings:
+        warnings.warn(doubt, PolybnWarning, stacklevel=3)
+    return math.fsum(
+        family_score(coded, child, parents, score) + prior[len(parents)] for child, parents in numbered.items()
+    )
