@@ -1,0 +1,82 @@
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+import polybn
+from polybn import _methods
+from polybn._cli import run_command
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+ASIA = str(EXAMPLES / "asia.csv")
+
+
+def run(capsys, *arguments):
+    code = run_command([*map(str, arguments), "--no-progress"])
+    return code, *capsys.readouterr()
+
+
+def test_the_example_is_the_seeded_sample():
+    assert polybn.read_data(ASIA).equals(polybn.datasets.asia(1000)[0])
+
+
+def test_options_mean_what_they_mean_in_python(capsys, tmp_path):
+    options = "--score bdeu --ess 5 --max-parents 2 --max-parents dysp=1 --parent-prior size --required asia tub"
+    options += " --forbidden lung either --layer asia,smoke --layer tub --roots smoke --leaves xray,dysp --method ilp"
+    code, out, _ = run(capsys, "solve", ASIA, *options.split(), "--json", "-o", tmp_path / "r.json")
+    known = polybn.Constraints(
+        required=[("asia", "tub")],
+        forbidden=[("lung", "either")],
+        layers=[["asia", "smoke"], "tub"],
+        roots="smoke",
+        leaves=["xray", "dysp"],
+    )
+    limits = dict.fromkeys(polybn.read_data(ASIA), 2) | {"dysp": 1}
+    expected = polybn.solve(ASIA, score=polybn.BDeu(5), max_parents=limits, parent_prior="size", constraints=known)
+    assert code == 0
+    assert json.loads(out)["score"] == pytest.approx(expected.score)
+    assert polybn.load_result(tmp_path / "r.json").settings["constraints"] == known
+
+
+def test_scores_then_solve_and_verify(capsys, tmp_path):
+    path = tmp_path / "asia.jkl.xz"
+    code, out, _ = run(capsys, "scores", ASIA, "-o", path, "--numbered", "--json")
+    assert (code, json.loads(out)["families"]) == (0, len(polybn.read_scores(path)))
+    code, out, _ = run(capsys, "solve", path, "--roots", "0")
+    assert code == 0 and out.startswith("Optimal network") and f"{polybn.solve(ASIA).score:.6f}" in out
+    code, out, _ = run(capsys, "verify", path, "--json")
+    assert code == 0 and json.loads(out)["agree"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing.csv"], "No such file"),
+        ([ASIA, "--required", "smok", "lung"], "nearest is 'smoke'"),
+        ([ASIA, "--max-parents", "two"], "--max-parents"),
+        ([ASIA, "--ess", "3"], "bdeu"),
+        ([ASIA, "-o", ASIA], "input file"),
+        ([ASIA, "-o", "no/folder/r.json"], "folder"),
+        ([ASIA, "--time-limit", "0"], "time limit"),
+    ],
+)
+def test_an_error_is_one_plain_line(arguments, cause, capsys):
+    code, out, err = run(capsys, "solve", *arguments)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith("Error: ") and cause in err
+
+
+def test_a_warning_is_one_plain_line(capsys, tmp_path):
+    (tmp_path / "t.csv").write_text("A,K\n0,a\n1,a\n")
+    assert (
+        run(capsys, "solve", tmp_path / "t.csv")[2]
+        == "Warning: Column 'K' has one value only, so it stays without edges.\n"
+    )
+
+
+def test_disagreement_is_a_failure_of_the_command_and_the_example(capsys, monkeypatch):
+    example = runpy.run_path(str(EXAMPLES / "verify_dp_vs_ilp.py"))["main"]
+    assert example(["--instances", "3"]) == example([ASIA]) == 0
+    monkeypatch.setitem(_methods.METHODS, "ilp", lambda standing, run: standing.tighten(standing.score, "ilp"))
+    assert example(["--instances", "3"]) == run(capsys, "verify", ASIA)[0] == 1
