@@ -1,27 +1,11 @@
 """Learn the provably best Bayesian network from a table.
 
-The public API is the names listed here, in `polybn.dp` and in `polybn.datasets`.
+The public API is the names listed here, in `polybn.dp` and in `polybn.datasets`. Each is imported on first use, since
+the libraries behind them take longer to load than most tables take to solve.
 """
 
-from polybn import datasets, dp, lp
-from polybn._base.errors import (
-    CheckError,
-    ConstraintError,
-    DataError,
-    MemoryLimitError,
-    OptionError,
-    PolybnError,
-    PolybnWarning,
-    StoppedError,
-)
-from polybn._constraints import Constraints
-from polybn._data.reading import read_data
-from polybn._result import Result, load_result
-from polybn._score_api import local_score, local_scores, score_dag
-from polybn._scoring.scores import AIC, BIC, K2, BDeu
-from polybn._solve import solve
-from polybn._tables import LocalScores, read_scores
-from polybn._verify import Verification, verify
+import importlib
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -54,3 +38,18 @@ __all__ = [
     "solve",
     "verify",
 ]
+
+if TYPE_CHECKING:
+    from polybn import datasets, dp, lp
+    from polybn._api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'polybn' has no attribute {name!r}")
+        if name in ("datasets", "dp", "lp"):
+            return importlib.import_module(f"polybn.{name}")
+        return getattr(importlib.import_module("polybn._api"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

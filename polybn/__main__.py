@@ -1,4 +1,27 @@
-from polybn._cli import main
+"""The start and the end of the command's process, which on a small table take longer than the work."""
+
+import gc
+import os
+import sys
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    try:
+        gc.disable()  # imports make many objects and no garbage
+        from polybn._cli import run_command
+
+        gc.freeze()
+        gc.set_threshold(100_000)
+        gc.enable()
+        code = run_command()
+    except KeyboardInterrupt:
+        print("Error: interrupted.", file=sys.stderr)
+        code = 130
+    # All output is written. Do not wait for libraries to unload, nor for work that was cut off in a compiler or an LP.
+    sys.stderr.flush()
+    os._exit(code)
+
 
 if __name__ == "__main__":
     main()

@@ -1,14 +1,11 @@
 """The `polybn` command."""
 
 import json
-import os
-import sys
-import threading
 import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -124,13 +121,3 @@ def run_command(arguments: list[str] | None = None) -> int:
         except (polybn.PolybnError, MemoryError) as error:
             click.echo(f"Error: {str(error) or 'out of memory.'}", err=True)
             return _INTERRUPTED if isinstance(error, polybn.StoppedError) and error.interrupted else _ERROR
-
-
-def main() -> NoReturn:
-    code = run_command()
-    if threading.active_count() > 1:
-        # Work that was cut off may be deep in a compiler or an LP. Nothing more is wanted from it.
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(code)
-    sys.exit(code)

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, product
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
 from polybn._base.bits import Flags
@@ -48,9 +48,9 @@ class Constraints:
         if isinstance(layers, set | frozenset | Mapping):
             raise OptionError("layers must be a list of groups, earliest first.")
         vars(self).update(
-            required=_edges("required", required),
-            forbidden=_edges("forbidden", forbidden),
-            allowed=None if allowed is None else _edges("allowed", allowed),
+            required=as_edges("required", required),
+            forbidden=as_edges("forbidden", forbidden),
+            allowed=None if allowed is None else as_edges("allowed", allowed),
             layers=tuple(as_names(layer) for layer in as_names(layers)),
             roots=as_names(roots),
             leaves=as_names(leaves),
@@ -96,11 +96,22 @@ def parent_rules(constraints: Constraints, names: Sequence[Hashable]) -> ParentR
         for child, parent in np.argwhere(required & banned)[:1]:
             raise ConstraintError(f"The edge {names[parent]!r} -> {names[child]!r} is required, but {rule}.")
         allowed &= ~banned
-    graph: nx.DiGraph[Hashable] = nx.DiGraph(constraints.required)
-    if not nx.is_directed_acyclic_graph(graph):
-        cycle = [repr(edge[0]) for edge in nx.find_cycle(graph)]
-        raise ConstraintError(f"The required edges form a cycle: {' -> '.join([*cycle, cycle[0]])}.")
+    if cycle := find_cycle(constraints.required):
+        raise ConstraintError(f"The required edges form a cycle: {cycle}.")
     return ParentRules(allowed, required)
+
+
+def find_cycle(edges: Iterable[Edge]) -> str:
+    """A cycle in words, or "" if there is none."""
+    sorter: TopologicalSorter[Hashable] = TopologicalSorter()
+    for parent, child in edges:
+        sorter.add(parent)
+        sorter.add(child, parent)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        return " -> ".join(map(repr, error.args[1]))
+    return ""
 
 
 class Numbering:
@@ -138,7 +149,7 @@ def as_names(group: Any) -> tuple[Hashable, ...]:
     return (group,) if isinstance(group, str | bytes) or not isinstance(group, Iterable) else tuple(group)
 
 
-def _edges(option: str, edges: Iterable[Sequence[Hashable]]) -> tuple[Edge, ...]:
+def as_edges(option: str, edges: Iterable[Sequence[Hashable]]) -> tuple[Edge, ...]:
     pairs = []
     for edge in as_names(edges):
         if isinstance(edge, set | frozenset) or len(ends := as_names(edge)) != 2:

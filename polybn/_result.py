@@ -4,14 +4,17 @@ import json
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-import networkx as nx
 import numpy as np
 
 from polybn._base.errors import DataError, PolybnError, PolybnWarning, listed
-from polybn._constraints import Constraints
+from polybn._constraints import Constraints, Edge, as_edges, find_cycle
 from polybn._data.files import FilePath, read_text, write_text
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 Status = Literal["optimal", "time_limit", "memory_limit", "interrupted"]
 
@@ -24,8 +27,6 @@ class Result:
     """A network, and how far it is proved to be the best.
 
     Attributes:
-        dag: The network, with every variable.
-        cpdag: The edges that all equivalent networks within the constraints share. Any other edge goes both ways.
         score: The network's score in nats, with its log prior.
         log_prior: The part of the score that is due to `parent_prior`.
         bound: No network within the settings scores higher.
@@ -37,8 +38,9 @@ class Result:
         warnings: The doubts raised during the run.
     """
 
-    dag: "nx.DiGraph[Any]"
-    cpdag: "nx.DiGraph[Any]"
+    _variables: tuple[Hashable, ...]
+    _edges: tuple[Edge, ...]
+    _undirected: tuple[Edge, ...]
     score: float
     log_prior: float
     bound: float
@@ -49,15 +51,34 @@ class Result:
     times: dict[str, float]
     warnings: tuple[str, ...]
 
+    @cached_property
+    def dag(self) -> "nx.DiGraph[Any]":
+        """The network, with every variable."""
+        return self._graph(self._edges)
+
+    @cached_property
+    def cpdag(self) -> "nx.DiGraph[Any]":
+        """The network with an edge both ways where an equivalent one within the constraints has it reversed."""
+        return self._graph((*self._edges, *((child, parent) for parent, child in self._undirected)))
+
+    def _graph(self, edges: tuple[Edge, ...]) -> "nx.DiGraph[Any]":
+        import networkx as nx  # slow to load, and the command has no use for it
+
+        graph: nx.DiGraph[Any] = nx.DiGraph()
+        graph.add_nodes_from(self._variables)
+        graph.add_edges_from(edges)
+        return graph
+
     @property
     def gap(self) -> float:
         """By how many nats another network could be better."""
         return self.bound - self.score
 
     def __repr__(self) -> str:
-        return (
-            f"<Result: {self.status}, score {self.score:.6f}, {len(self.dag)} variables, {len(self.dag.edges)} edges>"
-        )
+        return f"<Result: {self.status}, score {self.score:.6f}, {self._size()}>"
+
+    def _size(self) -> str:
+        return f"{len(self._variables)} variables, {len(self._edges)} edges"
 
     def __str__(self) -> str:
         limit = self.settings["max_parents"]
@@ -78,16 +99,15 @@ class Result:
         stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.times.items())
         facts["time"] = f"{sum(self.times.values()):.2f} s ({stages})"
 
-        lines = [f"{title}: {len(self.dag)} variables, {len(self.dag.edges)} edges"]
+        lines = [f"{title}: {self._size()}"]
         lines += [f"  {label:<8}{text}" for label, text in facts.items()]
-        width = max(len(str(name)) for name in self.dag)
+        parents: dict[Hashable, list[str]] = {name: [] for name in self._variables}
+        for parent, child in self._edges:
+            parents[child].append(f"{parent}{'*' * ((parent, child) in self._undirected)}")
+        width = max(len(str(name)) for name in parents)
         lines.append("")
-        for child in self.dag:
-            parents = ", ".join(
-                f"{parent}{'*' * self.cpdag.has_edge(child, parent)}" for parent in self.dag.pred[child]
-            )
-            lines.append(f"  {child!s:<{width}} <- {parents}" if parents else f"  {child}")
-        if len(self.cpdag.edges) > len(self.dag.edges):
+        lines += [f"  {name!s:<{width}} <- {', '.join(own)}" if own else f"  {name}" for name, own in parents.items()]
+        if self._undirected:
             lines += ["", "  * An equivalent network has this edge the other way."]
         return "\n".join(lines)
 
@@ -100,9 +120,9 @@ class Result:
             "format": _FORMAT,
             "format_version": _VERSION,
             **{name: getattr(self, name) for name in ("status", "engine", "score", "log_prior", "bound", "gap")},
-            "variables": list(self.dag),
-            "edges": list(self.dag.edges),
-            "undirected": [edge for edge in self.dag.edges if self.cpdag.has_edge(edge[1], edge[0])],
+            "variables": self._variables,
+            "edges": self._edges,
+            "undirected": self._undirected,
             **{"at_limit": self.at_limit, "settings": settings, "times": self.times, "warnings": self.warnings},
         }
         return json.dumps(document, default=_plain, ensure_ascii=False)
@@ -110,15 +130,6 @@ class Result:
     def save(self, path: FilePath) -> None:
         """Write the result as JSON. The file is replaced in one step, so a failure leaves the old one whole."""
         write_text(path, self.to_json() + "\n")
-
-
-def graphs(variables: Any, edges: Any, undirected: Any) -> tuple["nx.DiGraph[Any]", "nx.DiGraph[Any]"]:
-    dag: nx.DiGraph[Any] = nx.DiGraph()
-    dag.add_nodes_from(variables)
-    dag.add_edges_from(edges)
-    cpdag = dag.copy()
-    cpdag.add_edges_from((child, parent) for parent, child in undirected)
-    return dag, cpdag
 
 
 def load_result(path: FilePath) -> Result:
@@ -134,16 +145,17 @@ def load_result(path: FilePath) -> Result:
         raise DataError(f"{path} has format version {version!r}, and this polybn reads {_VERSION}. Upgrade polybn.")
     try:
         return _from_document({key: _with_tuples(value) for key, value in document.items()})
-    except (KeyError, TypeError, ValueError, OverflowError, PolybnError, nx.NetworkXError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError, PolybnError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(f"{path} is a damaged result: {cause}.") from None
 
 
 def _from_document(document: dict[str, Any]) -> Result:
-    dag, cpdag = graphs(document["variables"], document["edges"], document["undirected"])
-    if not dag or tuple(dag) != document["variables"] or not nx.is_directed_acyclic_graph(dag):
+    variables = tuple(document["variables"])
+    edges, undirected = as_edges("edges", document["edges"]), as_edges("undirected", document["undirected"])
+    if not variables or len(set(variables).union(*edges)) != len(variables) or find_cycle(edges):
         raise ValueError("its edges are not a DAG on its variables")
-    if not set(document["undirected"]) <= set(dag.edges):
+    if not set(undirected) <= set(edges):
         raise ValueError("an undirected edge is not among its edges")
     score, bound, status = float(document["score"]), float(document["bound"]), document["status"]
     if status not in get_args(Status) or not score <= bound or (status == "optimal" and score != bound):
@@ -153,8 +165,9 @@ def _from_document(document: dict[str, Any]) -> Result:
     if isinstance(settings["max_parents"], tuple):
         settings["max_parents"] = dict(settings["max_parents"])
     return Result(
-        dag=dag,
-        cpdag=cpdag,
+        _variables=variables,
+        _edges=edges,
+        _undirected=undirected,
         score=score,
         log_prior=float(document["log_prior"]),
         bound=bound,

@@ -3,19 +3,20 @@
 import math
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
-
-import networkx as nx
+from typing import TYPE_CHECKING, Any
 
 from polybn._base.errors import OptionError, PolybnWarning
 from polybn._base.run import Run
-from polybn._constraints import Constraints, Numbering, as_names
+from polybn._constraints import Constraints, Numbering, as_edges, as_names, find_cycle
 from polybn._data.coding import Data, as_frame, code_data
 from polybn._scoring.definition import family_score
 from polybn._scoring.limits import MaxParents, size_prior
 from polybn._scoring.scores import Score, as_score
 from polybn._supervise import stopped_early, supervise
 from polybn._tables import LocalScores, ScoreOptions, make_scores, read_input
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 def local_scores(
@@ -74,12 +75,13 @@ def score_dag(
     missing: str = "error",
 ) -> float:
     """The score of a network, given as a graph or as (parent, child) pairs. A column not in it has no parents."""
+    import networkx as nx
+
     if isinstance(dag, nx.Graph) and not dag.is_directed():
         raise OptionError("The network must be a directed graph.")
-    graph: nx.DiGraph[Any] = nx.DiGraph(dag if isinstance(dag, nx.Graph) else Constraints(required=dag).required)
-    if not nx.is_directed_acyclic_graph(graph):
-        cycle = [repr(edge[0]) for edge in nx.find_cycle(graph)]
-        raise OptionError(f"The network has a cycle: {' -> '.join([*cycle, cycle[0]])}.")
+    graph: nx.DiGraph[Any] = nx.DiGraph(dag if isinstance(dag, nx.Graph) else as_edges("dag", dag))
+    if cycle := find_cycle(graph.edges):
+        raise OptionError(f"The network has a cycle: {cycle}.")
     return _total(data, {node: tuple(graph.pred[node]) for node in graph}, True, as_score(score), parent_prior, missing)
 
 

@@ -16,7 +16,7 @@ from polybn._constraints import Constraints, Numbering, parent_rules
 from polybn._cpdag import reversible_edges
 from polybn._data.coding import CodedData, Data
 from polybn._methods import METHODS, Search
-from polybn._result import Result, graphs
+from polybn._result import Result
 from polybn._scoring.definition import family_score
 from polybn._scoring.limits import MaxParents, size_prior
 from polybn._scoring.scores import Score
@@ -109,12 +109,11 @@ class Job:
             undirected = reversible_edges(
                 [np.flatnonzero(flags).tolist() for flags in members], lambda tail, head: turnable[tail, head], limits
             )
-            edges = [(parent, child) for child in names for parent in parents[child]]
-            dag, cpdag = graphs(names, edges, [(names[tail], names[head]) for tail, head in undirected])
         status: Any = "optimal" if state.engine else "memory_limit" if search.ended else run.stop_reason
         return Result(
-            dag=dag,
-            cpdag=cpdag,
+            _variables=names,
+            _edges=tuple((parent, child) for child in names for parent in parents[child]),
+            _undirected=tuple((names[tail], names[head]) for tail, head in undirected),
             score=score,
             log_prior=math.fsum(self.prior[counts]),
             bound=score + state.gap,

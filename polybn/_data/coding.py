@@ -1,5 +1,6 @@
 """A table as small integers: the form in which scores see data."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -92,18 +93,29 @@ def _code_column(name: Hashable, column: "pd.Series[Any]", warnings: list[str]) 
         codes, values = pd.factorize(column.to_numpy() if isinstance(column.dtype, np.dtype) else column)
     except TypeError as error:
         raise DataError(f"Column {name!r} holds values that cannot be levels: {error}.") from None
-    spellings: dict[str, str] = {}
-    clash = ""
     for value in values:
         if isinstance(value, float | np.floating) and not float(value).is_integer():
             raise DataError(
                 f"Column {name!r} holds decimals such as {float(value)}, and the scores are for discrete data. "
                 "Bin it (pandas.qcut), or make it categorical or text if these are its levels."
             )
-        if isinstance(value, str) and (other := spellings.setdefault(value.casefold(), value)) != value:
-            clash = f"Column {name!r} has both {other!r} and {value!r}, which count as two levels."
-    warnings.extend([clash] if clash else [])
+    warnings.extend(_misspellings(name, [value for value in values if isinstance(value, str)]))
     return codes, 0
+
+
+def _misspellings(name: Hashable, levels: list[str]) -> list[str]:
+    """A doubt about levels that may be slips: near copies of another, or a word such as n/a among numbers."""
+    spellings: dict[str, str] = {}
+    for level in levels:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", level).casefold().strip().rstrip("."), level)
+        if other != level:
+            return [f"Column {name!r} has both {other!r} and {level!r}, which count as two levels."]
+    words = [level for level in levels if not level.lstrip("-").replace(".", "", 1).isdecimal()]
+    if len(words) == 1 < len(levels) - 1:
+        return [
+            f"Column {name!r} holds numbers and {words[0]!r}. That counts as a level unless it is in missing_values."
+        ]
+    return []
 
 
 def _doubts(names: tuple[Hashable, ...], levels: Ints, seen: Ints, rows: int) -> list[str]:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from polybn._base.bits import Flags, Floats, Ints
-from polybn._base.jit import inlined, int64, kernel
+from polybn._base.jit import helper, inlined, int64, kernel
 from polybn._scoring.cells import SIZE, Cells, Columns, Lanes, merge, split
 from polybn._scoring.scores import FIXED_PRIOR, LIKELIHOOD, Formula
 from polybn._scoring.terms import Listed, Terms, count_occupied, find_slot, list_shared, sum_column, sum_lanes
@@ -56,7 +56,7 @@ def _move_to(parents: Ints, columns: Columns, lanes: Lanes, scratch: Scratch) ->
     return configurations
 
 
-@inlined
+@helper
 def _score_children(
     formula: Formula,
     columns: Columns,

@@ -77,7 +77,7 @@ def list_shared(cells: Cells, depth: int, terms: Terms, shared: Listed) -> tuple
     return small, large, alone
 
 
-@inlined
+@helper
 def sum_lanes(terms: Terms, slot: int, cells: Cells, small: Listed, large: Listed, first: int, sums: Floats) -> None:
     """For each lane from `first` on, Σ t(count) over the listed cells. Four cells at a time keep the loop busy."""
     values, counts = terms.values[slot], cells.counts

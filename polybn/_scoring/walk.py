@@ -21,7 +21,7 @@ from polybn._scoring.scores import LIKELIHOOD
 from polybn._scoring.terms import make_terms
 
 _STEP_WORK = 3e8  # rows × lanes × sets in one call of the kernel: some 20 ms
-_STEP_FAMILIES = 2**16
+_STEP_FAMILIES = 2**18
 
 
 class Level(NamedTuple):

@@ -8,7 +8,6 @@ That can make a family useless, which removes candidate edges and may split the 
 
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
 
 from polybn._base.bits import Flags, Ints, is_subset, pack, unpack
@@ -40,13 +39,23 @@ def split(table: Table, run: Run) -> list[Part]:
     while pending:
         run.check()
         part = _without_useless(pending.pop())
-        graph: nx.DiGraph[int] = nx.DiGraph((v, p) for v, p in np.argwhere(part.table.candidate_parents()).tolist())
-        for component in nx.strongly_connected_components(graph):
+        for component in _strong_components(part.table.candidate_parents(), run):
             if len(component) == part.table.variables:
                 parts.append(part)
-            elif len(component) > 1:
-                pending.append(_project(part, np.array(sorted(component))))
+            else:
+                pending.append(_project(part, component))
     return sorted(parts, key=lambda part: (part.table.variables, part.variables[0]))
+
+
+def _strong_components(candidates: Flags, run: Run) -> list[Ints]:
+    """Those of two or more variables. Two variables share one when each reaches the other (Warshall's closure)."""
+    reached = pack(candidates)
+    for variable in range(len(reached)):
+        run.check()
+        reached[(reached[:, variable >> 6] >> (variable & 63) & 1) == 1] |= reached[variable]
+    flags = unpack(reached, len(reached))
+    mutual = flags & flags.T
+    return [np.flatnonzero(mutual[first]) for first in np.unique(mutual.argmax(axis=1)[mutual.diagonal()])]
 
 
 def _project(part: Part, members: Ints) -> Part:

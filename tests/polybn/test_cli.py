@@ -1,5 +1,8 @@
 import json
+import os
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -80,3 +83,17 @@ def test_disagreement_is_a_failure_of_the_command_and_the_example(capsys, monkey
     assert example(["--instances", "3"]) == example([ASIA]) == 0
     monkeypatch.setitem(_methods.METHODS, "ilp", lambda standing, run: standing.tighten(standing.score, "ilp"))
     assert example(["--instances", "3"]) == run(capsys, "verify", ASIA)[0] == 1
+
+
+def test_the_real_process_gives_one_dag_under_any_hash_seed():
+    edges = []
+    for seed in ("1", "2"):
+        command = [sys.executable, "-m", "polybn", "solve", ASIA, "--json"]
+        done = subprocess.run(command, capture_output=True, check=True, env={**os.environ, "PYTHONHASHSEED": seed})
+        edges.append(json.loads(done.stdout)["edges"])
+    assert edges[0] == edges[1] != []
+
+
+def test_every_public_name_exists():
+    assert all(hasattr(polybn, name) and name in dir(polybn) for name in polybn.__all__)
+    assert not hasattr(polybn, "missing")

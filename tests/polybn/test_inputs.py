@@ -86,6 +86,8 @@ def test_doubtful_columns():
         assert polybn.solve(unused).score == pytest.approx(-4.158883, abs=1e-6)
     with pytest.warns(polybn.PolybnWarning, match="both 'yes' and 'Yes'"):
         polybn.solve(pd.DataFrame({"A": ["yes", "no", "Yes"]}))
+    with pytest.warns(polybn.PolybnWarning, match="numbers and 'n/a'"):
+        polybn.solve(pd.DataFrame({"A": ["1", "2", "n/a"]}))
     with pytest.warns(polybn.PolybnWarning, match="'K' has one value"):
         result = polybn.solve(random_frame(1, 3, 40).assign(K="a"), parent_prior="size")
     assert result.dag.degree("K") == 0 and "'K'" in result.warnings[0]

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import pickle
 
@@ -209,7 +210,7 @@ def test_a_saved_result_comes_back_whole(tmp_path):
     for copy in (polybn.load_result(tmp_path / "result.json"), pickle.loads(pickle.dumps(result))):
         assert list(copy.dag) == names
         assert nx.utils.graphs_equal(copy.dag, result.dag) and nx.utils.graphs_equal(copy.cpdag, result.cpdag)
-        assert {**vars(copy), "dag": 0, "cpdag": 0} == {**vars(result), "dag": 0, "cpdag": 0}
+        assert dataclasses.asdict(copy) == dataclasses.asdict(result)
         assert str(copy) == str(result)
 
 
