@@ -63,12 +63,14 @@ def frontier_steps(standing: Standing, run: Run, guide: Prices | None = None, be
         # Better prices pay most on sparse tables, where they are also cheap. Dense ones get a few trials only.
         trials = np.random.default_rng(run.seed).integers(variables, size=(8, variables // 3 + 1, 2))
         for number, some in enumerate(trials):
-            if standing.prover or (number > 2 and search.work > 0.02):
+            if search.ended or (number > 2 and search.work > 0.02):
                 break
             search.improve_root(some, 0.1)
             yield search.work
-    if beam and not standing.prover:
+    if beam and not search.ended:
         standing.offer(beam_search(standing.table, search.root_prices(), 64, run))
     while not standing.prover:
+        if search.ended:
+            search = frontier.Frontier(standing, run)
         search.step()
         yield search.work

@@ -68,7 +68,8 @@ class Frontier:
         regret = float(self.shortfalls[standing.choice].sum())
         # Costs are rounded down, so that bounds stay true, to a unit that leaves sums room in 64 bits.
         self.unit = 2.0 ** max(-44, math.frexp(regret)[1] - 52)
-        self.margin = int(standing.tolerance / 2 / self.unit)
+        self.margin = int(standing.margin / self.unit)
+        self.cutoff = INFINITE
         is_empty = whole.masks[:, 0] == 0
         empties_before = np.cumsum(is_empty) - is_empty
         after_empty = empties_before > empties_before[whole.starts[:-1]][whole.children()]
@@ -104,6 +105,11 @@ class Frontier:
             frames.bound[0] += least
 
     @property
+    def ended(self) -> bool:
+        """An end without a proof means that the unit was too coarse: a new search will have a finer one."""
+        return self.depth < 0 or self.standing.prover is not None
+
+    @property
     def work(self) -> float:
         return float(self.tight.work[0]) * SECONDS_A_VISIT
 
@@ -128,24 +134,22 @@ class Frontier:
     def step(self) -> None:
         before, cutoff = self.work, self._cutoff()
         work = min(_STEP_WORK, 10**6 + int(self.tight.work[0]) // 3)
-        self.depth, lowered = _search(
+        self.depth, self.cutoff = _search(
             self.costs, self.frames, self.tight, self.path, self.depth, cutoff, self.margin, work
         )
-        if lowered < cutoff:
+        if self.cutoff < cutoff:
             self.standing.offer(self.families[self.path.best])
         self._publish(before)
 
     def _cutoff(self) -> int:
         """Only networks that cost less than this are sought."""
-        return int(self._in_units(self.shortfalls[self.standing.choice]).sum()) - self.margin
+        self.cutoff = min(self.cutoff, int(self._in_units(self.shortfalls[self.standing.choice]).sum()) - self.margin)
+        return self.cutoff
 
     def _publish(self, work_before: float) -> None:
-        if self.depth < 0:
-            self.standing.tighten(self.standing.score, "dp")
-            return
-        # Each order that is not ruled out yet branches off at one of the open frames.
-        least = int(self.frames.bound[: self.depth + 1].min())
-        self.standing.tighten(self.offset - min(least, self._cutoff()) * self.unit, "dp")
+        """Each order that is not ruled out yet branches off at one of the open frames."""
+        least = int(self.frames.bound[: self.depth + 1].min(initial=self._cutoff()))
+        self.standing.tighten(self.offset - least * self.unit, "dp")
         self.run.spend(self.work - work_before)
 
 

@@ -38,7 +38,9 @@ class Root:
         ones = [1.0] * self.table.variables
         self.lp.addRows([[] for _ in ones], lhss=ones, rhss=ones)
         # The families of a known DAG keep the LP feasible.
-        self._add_columns(np.union1d(standing.choice, self._cheapest(self.best.losses, np.inf)))
+        self._add_columns(
+            np.union1d(standing.choice, self._cheapest(self.best.losses, self.best.bound - standing.score))
+        )
         self.was_cut = True
         self.point: Point | None = None
         self.work = 0.0

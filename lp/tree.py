@@ -63,7 +63,7 @@ class Tree:
     def _set_up(self) -> None:
         scip, handler = self.scip, _Acyclicity(self)
         scip.setParams(
-            {"limits/absgap": self.standing.tolerance / 2, "limits/memory": min(self.run.memory_limit / 2**20, 1e12)}
+            {"limits/absgap": self.standing.margin, "limits/memory": min(self.run.memory_limit / 2**20, 1e12)}
         )
         # A negative priority puts the handler after the test for integrality. Without a constraint it is never called.
         scip.includeConshdlr(

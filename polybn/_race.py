@@ -26,7 +26,7 @@ def race(engines: Sequence[Engine], standing: Standing, run: Run, budget: float 
     """Give each engine up to `budget` nominal seconds. Leave the outcome in `standing`; return the winner."""
     track = _Track(run, budget)
     lanes = track.lanes = [_Lane(track, copy.copy(standing)) for _ in engines]
-    start, unchanged = standing.choice, standing.score + standing.tolerance / 2
+    start = standing.choice
 
     def compete(engine: Engine, lane: _Lane) -> None:
         try:
@@ -37,7 +37,7 @@ def race(engines: Sequence[Engine], standing: Standing, run: Run, budget: float 
             track.end_at(-1.0)
             raise
         lane.running, lane.finished = False, lane.finished or bool(lane.standing.prover)
-        proved_start = lane.standing.prover and lane.standing.score <= unchanged
+        proved_start = lane.standing.prover and lane.standing.choice is start
         track.end_at(-1.0 if proved_start else lane.clock if lane.finished else math.inf)
 
     with ThreadPoolExecutor(len(engines)) as pool:
@@ -50,10 +50,10 @@ def race(engines: Sequence[Engine], standing: Standing, run: Run, budget: float 
     _pool_findings(lanes, standing)
 
     finishers = [lane for lane in lanes if lane.finished and lane.clock <= budget]
-    provers_of_start = [lane for lane in lanes if lane.standing.prover and lane.standing.score <= unchanged]
+    provers_of_start = [lane for lane in lanes if lane.standing.prover and lane.standing.choice is start]
     winner = min(provers_of_start or finishers, key=lambda lane: lane.clock, default=None)
     best = (winner or max(lanes, key=lambda lane: lane.standing.score)).standing
-    standing.choice, standing.prover = start if best.score <= unchanged else best.choice, best.prover
+    standing.choice, standing.prover = best.choice, best.prover
     return lanes.index(winner) if winner else None
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from polybn._base.run import Run
-from polybn._base.standing import TOLERANCE
+from polybn._base.standing import ROUNDING, TOLERANCE
 from polybn._constraints import Constraints
 from polybn._data.coding import Data
 from polybn._result import Result
@@ -32,7 +32,7 @@ class Verification:
     @property
     def _contradict(self) -> bool:
         """Whether one engine has a network that the other's bound rules out."""
-        slack = TOLERANCE + 1e-14 * abs(self.dp.score)
+        slack = TOLERANCE + ROUNDING * abs(self.dp.score)
         return max(self.dp.score, self.ilp.score) > min(self.dp.bound, self.ilp.bound) + slack
 
     def __str__(self) -> str:

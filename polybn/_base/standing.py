@@ -5,8 +5,9 @@ import numpy as np
 from polybn._base.bits import Ints
 from polybn._base.table import Table
 
-# A proof shows that no network is better by more than this many nats.
+# A proof shows that no network is better by more than this many nats, plus this share of the score for rounding.
 TOLERANCE = 1e-6
+ROUNDING = 1e-13
 
 
 class Standing:
@@ -15,6 +16,8 @@ class Standing:
     def __init__(self, table: Table, share: float = 1.0) -> None:
         self.table = table
         self.tolerance = share * TOLERANCE
+        # A smaller gain counts as a tie, and engines need not look for one. Two such margins fit in the tolerance.
+        self.margin = 0.4 * self.tolerance
         self.choice = table.first_choice()
         self.prover: str | None = None
         self._bound = float(table.scores[table.starts[:-1]].sum())
@@ -29,7 +32,7 @@ class Standing:
 
     def offer(self, choice: Ints) -> bool:
         """Keep an acyclic choice if it is the best so far, and say whether it was."""
-        better = bool(self.table.scores[choice].sum() > self.score)
+        better = bool(self.table.scores[choice].sum() > self.score + self.margin)
         if better:
             self.choice = np.array(choice)
         return better
@@ -41,5 +44,5 @@ class Standing:
     def tighten(self, bound: float, engine: str) -> None:
         """Record an engine's bound. If it meets the best network, that engine has a proof."""
         self.lower_bound_to(bound)
-        if self.prover is None and bound <= self.score + self.tolerance:
+        if self.prover is None and bound <= self.score + self.tolerance + ROUNDING * abs(self.score):
             self.prover = engine

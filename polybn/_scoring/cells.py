@@ -42,6 +42,7 @@ class Lanes(NamedTuple):
     children: Ints
     starts: Ints
     of_row: NDArray[np.uint8]
+    widths: Ints  # the lanes that are kept right after a split by each column
 
 
 class Cells(NamedTuple):
@@ -93,8 +94,12 @@ def lane_starts(columns: Columns, children: Ints) -> Ints:
     return np.cumsum(np.concatenate([[SIZE + 1], np.where(groups <= _MOST_LANES, groups, 0)]))
 
 
+def whole_vectors(lanes: Ints) -> Ints:
+    return -(-lanes // _VECTOR) * _VECTOR
+
+
 def lane_width(starts: Ints) -> int:
-    return -(-int(starts[-1]) // _VECTOR) * _VECTOR
+    return int(whole_vectors(starts)[-1])
 
 
 def make_lanes(columns: Columns, children: Ints) -> Lanes:
@@ -105,7 +110,7 @@ def make_lanes(columns: Columns, children: Ints) -> Lanes:
         for lane, group in enumerate(range(columns.first_group[child], columns.first_group[child] + end - first)):
             rows = columns.rows[columns.group_starts[group] : columns.group_starts[group + 1]]
             of_row[rows, first + lane] = columns.weights[rows]
-    return Lanes(children, starts, of_row)
+    return Lanes(children, starts, of_row, np.full(len(columns.levels), of_row.shape[1]))
 
 
 def most_cells(columns: Columns, depth: int) -> int:
@@ -127,7 +132,7 @@ def make_cells(lanes: Lanes, capacity: int, depth: int) -> Cells:
 @helper
 def split(cells: Cells, depth: int, column: int, columns: Columns, lanes: Lanes) -> None:
     """Refine the partition of `depth` parents by one more."""
-    counts, width = cells.counts, cells.counts.shape[1]
+    counts, width = cells.counts, lanes.widths[column]
     in_use = cells.in_use[depth]
     for group in range(columns.first_group[column] + 1, columns.first_group[column + 1]):
         first_new = in_use
@@ -151,12 +156,12 @@ def split(cells: Cells, depth: int, column: int, columns: Columns, lanes: Lanes)
 
 
 @helper
-def merge(cells: Cells, depth: int, column: int, columns: Columns) -> None:
+def merge(cells: Cells, depth: int, column: int, columns: Columns, lanes: Lanes) -> None:
     """Undo `split(cells, depth, column)`."""
     first, end = columns.first_group[column] + 1, columns.first_group[column + 1]
     for row in columns.rows[columns.group_starts[first] : columns.group_starts[end]]:
         cells.of_row[row] = cells.source[cells.of_row[row]]
     for cell in range(cells.in_use[depth], cells.in_use[depth + 1]):
         old = cells.source[cell]
-        for lane in range(cells.counts.shape[1]):
+        for lane in range(lanes.widths[column]):
             cells.counts[old, lane] += cells.counts[cell, lane]

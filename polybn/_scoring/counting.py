@@ -1,13 +1,25 @@
 """The scores of many parent sets, from one partition that moves from set to set."""
 
 import math
+import threading
 from typing import NamedTuple
+
+import numpy as np
 
 from polybn._base.bits import Flags, Floats, Ints
 from polybn._base.jit import helper, inlined, int64, kernel
-from polybn._scoring.cells import SIZE, Cells, Columns, Lanes, merge, split
+from polybn._scoring.cells import SIZE, Cells, Columns, Lanes, make_cells, merge, most_cells, split
 from polybn._scoring.scores import FIXED_PRIOR, LIKELIHOOD, Formula
-from polybn._scoring.terms import Listed, Terms, count_occupied, find_slot, list_shared, sum_column, sum_lanes
+from polybn._scoring.terms import (
+    Listed,
+    Terms,
+    count_occupied,
+    find_slot,
+    list_shared,
+    make_terms,
+    sum_column,
+    sum_lanes,
+)
 
 _GAP = 8  # a pass runs across this many lanes that are not wanted sooner than start again
 
@@ -24,15 +36,34 @@ class Counted(NamedTuple):
     """By set, or by set and child."""
 
     scores: Floats  # without the prior on sizes; -inf where not wanted
-    parent_fit: Floats  # Σ_j n_j ln n_j, for the likelihood
+    parent_fit: Floats  # Σ_j t(n_j), for a score-equivalent score
     occupied: Floats  # at most the family's non-empty cells, for Dirichlet scores; only if it has room
 
 
+class Counter:
+    """Scores the families of `size` parents. Each thread has a partition of its own."""
+
+    def __init__(self, formula: Formula, columns: Columns, lanes: Lanes, size: int) -> None:
+        self.formula, self.columns, self.lanes, self.size = formula, columns, lanes, size
+        self.local = threading.local()
+
+    def count(self, parents: Ints, wanted: Flags, with_cells: bool) -> Counted:
+        """Score each row of `parents` for the wanted children. Sets that follow each other should start alike."""
+        if not hasattr(self.local, "scratch"):
+            capacity = most_cells(self.columns, self.size)
+            cells, terms = make_cells(self.lanes, capacity, self.size), make_terms(int(self.columns.weights.sum()))
+            shared, sums = np.empty(capacity, dtype=np.uint32), np.empty(cells.counts.shape[1])
+            self.local.scratch = Scratch(cells, terms, np.full(self.size, -1), shared, sums)
+        occupied = np.zeros((len(wanted) if with_cells else 0, wanted.shape[1]))
+        counted = Counted(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), occupied)
+        _count_sets(self.formula, self.columns, self.lanes, self.local.scratch, parents, wanted, counted)
+        return counted
+
+
 @kernel
-def count_sets(
+def _count_sets(
     formula: Formula, columns: Columns, lanes: Lanes, scratch: Scratch, parents: Ints, wanted: Flags, counted: Counted
 ) -> None:
-    """Score each row of `parents` for the wanted children. Sets that follow each other should start alike."""
     for row in range(len(parents)):
         if _any(wanted[row]):
             configurations = _move_to(parents[row], columns, lanes, scratch)
@@ -47,7 +78,7 @@ def _move_to(parents: Ints, columns: Columns, lanes: Lanes, scratch: Scratch) ->
         common += 1
     for depth in range(len(path) - 1, common - 1, -1):
         if path[depth] >= 0:
-            merge(scratch.cells, depth, path[depth], columns)
+            merge(scratch.cells, depth, path[depth], columns, lanes)
     for depth in range(len(path)):
         path[depth] = parents[depth]
         configurations *= columns.levels[path[depth]]
@@ -82,8 +113,9 @@ def _score_children(
                 end = child + 1 if wanted[child] else end
             prior = _cell_prior(formula, configurations, levels)
             if prior != outer_prior:
-                sum_lanes(terms, find_slot(terms, prior), cells, small, large, int64(SIZE), sums[: SIZE + 1])
-                outer_prior, counted.parent_fit[row] = prior, sums[SIZE]
+                slot = find_slot(terms, prior)
+                sum_lanes(terms, slot, cells, small, large, int64(SIZE), sums[: SIZE + 1])
+                outer_prior, counted.parent_fit[row] = prior, sums[SIZE] + alone * terms.values[slot, 1]
             slot, lane = find_slot(terms, prior / levels), lanes.starts[first]
             sum_lanes(terms, slot, cells, small, large, lane, sums[lane : lanes.starts[end]])
             # A row that is alone in its cell adds 0 to the likelihood, and -ln r under any Dirichlet prior.

@@ -4,6 +4,7 @@ import numpy as np
 
 from polybn._base.run import Run
 from polybn._base.table import Table, build_table
+from polybn._scoring.cells import moved_rows
 from polybn._scoring.lattice import score_lattice, suits_lattice
 from polybn._scoring.limits import count_families
 from polybn._scoring.request import WAYS_OUT, Families, Request
@@ -22,7 +23,7 @@ def score_families(request: Request, run: Run) -> Table:
 
 def _walk_all(request: Request, run: Run) -> list[Families]:
     groups: dict[bytes, list[int]] = {}
-    for child in np.argsort(request.columns.levels, kind="stable").tolist():
+    for child in np.lexsort((moved_rows(request.columns), request.columns.levels)).tolist():
         groups.setdefault(request.rules.required[child].tobytes(), []).append(child)
     found: list[Families] = []
     for children in groups.values():

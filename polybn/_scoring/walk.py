@@ -3,7 +3,7 @@
 Only the sets that are still open for some child (see `pruning`) are extended.
 """
 
-import threading
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -11,17 +11,18 @@ import numpy as np
 
 from polybn._base.bits import Flags, Floats, Ints, from_pairs
 from polybn._base.run import Run
-from polybn._scoring import pruning
-from polybn._scoring.cells import lane_starts, lane_width, make_cells, make_lanes, most_cells, moved_rows
-from polybn._scoring.counting import Counted, Scratch, count_sets
+from polybn._scoring import pruning, sharing
+from polybn._scoring.cells import lane_starts, lane_width, make_lanes, most_cells, moved_rows
+from polybn._scoring.counting import Counter
 from polybn._scoring.joining import Members, join, pair_starts
 from polybn._scoring.pruning import CLOSED, TIE
 from polybn._scoring.request import WAYS_OUT, Families, Request
-from polybn._scoring.scores import LIKELIHOOD
-from polybn._scoring.terms import make_terms
+from polybn._scoring.scores import FIXED_PRIOR, LIKELIHOOD
+from polybn._scoring.sharing import SharedCounter
 
 _STEP_WORK = 3e8  # rows × lanes × sets in one call of the kernel: some 20 ms
 _STEP_FAMILIES = 2**18
+_SHARING_GAIN = 1.5
 
 
 class Level(NamedTuple):
@@ -69,8 +70,8 @@ class Walk:
         starts = pair_starts(smaller.members) if size > 1 else np.array([0, len(self.pool) if size else 1])
         candidates = range(int(starts[-1]))
         steps = [candidates[first : first + self.step] for first in range(0, max(len(candidates), 1), self.step)]
-        pieces = []
-        for piece, families in self.run.map(partial(self._score_some, smaller, size, starts, threading.local()), steps):
+        counter, pieces = self._counter(smaller, size, self.run.memory_limit - self.held - need), []
+        for piece, families in self.run.map(partial(self._score_some, smaller, size, starts, counter), steps):
             pieces.append(piece)
             self.found.append(families)
             self.held += _table_bytes(families)
@@ -80,7 +81,7 @@ class Walk:
         return Level(*(np.concatenate(part) for part in zip(*pieces, strict=True)))
 
     def _score_some(
-        self, smaller: Level, size: int, starts: Ints, local: threading.local, step: range
+        self, smaller: Level, size: int, starts: Ints, counter: Counter | SharedCounter, step: range
     ) -> tuple[Level, Families]:
         """Score a range of candidates. Return those that stay open, and the kept families."""
         members, subsets, best = self._candidates(smaller, size, starts, step)
@@ -92,7 +93,7 @@ class Walk:
             penalties = np.outer(self.columns.levels[parents].prod(axis=1, dtype=float), weight * (self.levels - 1))
             np.putmask(best, pruning.beyond_penalty(best, penalties, prior), CLOSED)
 
-        counted = self._count(parents, best != CLOSED, local, prune and form != LIKELIHOOD and not last.all())
+        counted = counter.count(parents, best != CLOSED, prune and form != LIKELIHOOD and not last.all())
         scores = counted.scores + prior.value
         sets, children = np.divmod(np.flatnonzero(scores > best + TIE if prune else best != CLOSED), len(self.children))
         masks = from_pairs(
@@ -128,16 +129,15 @@ class Walk:
         pruning.inherit(smaller.best, subsets, best)
         return members, subsets, best
 
-    def _count(self, parents: Ints, wanted: Flags, local: threading.local, with_cells: bool) -> Counted:
-        if not hasattr(local, "scratch"):
-            size, capacity = parents.shape[1], most_cells(self.columns, parents.shape[1])
-            cells, terms = make_cells(self.lanes, capacity, size), make_terms(int(self.columns.weights.sum()))
-            shared, sums = np.empty(capacity, dtype=np.uint32), np.empty(cells.counts.shape[1])
-            local.scratch = Scratch(cells, terms, np.full(size, -1), shared, sums)
-        occupied = np.zeros((len(wanted) if with_cells else 0, wanted.shape[1]))
-        counted = Counted(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), occupied)
-        count_sets(self.request.formula, self.columns, self.lanes, local.scratch, parents, wanted, counted)
-        return counted
+    def _counter(self, smaller: Level, size: int, spare_memory: int) -> Counter | SharedCounter:
+        """Sharing counts every set, open or not, so it pays only while most families are still open."""
+        formula, variables = self.request.formula, len(self.columns.levels)
+        possible = formula.form != FIXED_PRIOR and len(self.children) == variables and 1 < size == self.limits.max()
+        if possible and sharing.memory_need(variables, size) <= spare_memory:
+            open_share = int((smaller.best != CLOSED).sum()) / (size * math.comb(variables, size))
+            if open_share**2 * (size + 1) > _SHARING_GAIN:
+                return SharedCounter(formula, self.columns, self.lanes, size, self.step, self.run)
+        return Counter(formula, self.columns, self.lanes, len(self.required) + size)
 
 
 def _table_bytes(families: Families) -> int:

@@ -37,13 +37,14 @@ def test_pruning_keeps_exactly_the_sets_that_beat_their_subsets(seed, lattice, m
     """No bound may lose such a set, whatever the score, prior, limits and constraints."""
     monkeypatch.setattr(walk, "_STEP_FAMILIES", [20, 2**17][seed % 5 > 0])
     monkeypatch.setattr(families, "suits_lattice", lambda request, run: lattice and request.prune and seed % 4 < 3)
+    monkeypatch.setattr(walk, "_SHARING_GAIN", [0, math.inf][seed // 8 % 2])
     n = 5 + seed % 3
     frame = random_frame(seed, n, [8, 30, 150, 1000][seed // 4 % 4], 2 + seed % 3)
     known = random_constraints(seed, n) if seed % 3 else {}
     options = {
         "score": polybn.BDeu(ess=20) if seed % 8 == 2 else SCORES[seed % 4],
         "parent_prior": ["uniform", "size"][seed // 16 % 2],
-        "max_parents": None if seed % 7 else {v: 2 + v % 3 for v in range(n)},
+        "max_parents": [None, None, None, 2, 3, {v: 2 + v % 3 for v in range(n)}, 4][seed % 7],
         "constraints": polybn.Constraints(**known),
     }
     everything = as_dict(polybn.local_scores(frame, prune=False, **options))
@@ -64,6 +65,17 @@ def test_the_lattice_is_chosen_for_few_variables_and_no_limit_and_changes_nothin
         by_lattice = as_dict(polybn.local_scores(frame, score=score, max_parents=None))
     monkeypatch.setattr(families, "suits_lattice", lambda request, run: False)
     assert by_lattice == pytest.approx(as_dict(polybn.local_scores(frame, score=score, max_parents=None)), abs=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Column .* distinct values")
+@pytest.mark.parametrize("score", ["bic", "bdeu"])
+@pytest.mark.parametrize("levels", [2, 9, 40])
+def test_sharing_counts_changes_nothing_with_many_lanes(score, levels, monkeypatch):
+    frame, tables = random_frame(levels, 20, 150, levels), []
+    for gain in (0, math.inf):
+        monkeypatch.setattr(walk, "_SHARING_GAIN", gain)
+        tables.append(as_dict(polybn.local_scores(frame, score=score, max_parents=2, prune=False)))
+    assert tables[0] == pytest.approx(tables[1], abs=1e-7)
 
 
 def test_the_table_holds_every_family_within_the_constraints():

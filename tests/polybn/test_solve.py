@@ -87,6 +87,23 @@ def test_every_method_equals_the_unsplit_full_dp_with_one_dag_at_any_thread_coun
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.usefixtures("no_shortcut")
+def test_scores_of_very_different_sizes(seed):
+    """Files mark sets as bad with huge penalties, and large tables have scores in the millions."""
+    scores = random_scores(seed, 12, families=15, ties=False)
+    scores = [{parents: value * [1, 1e6, 1e-4][seed % 3] for parents, value in own.items()} for own in scores]
+    for own in scores[2:]:
+        own[frozenset()] = -[1e9, 1e30][seed % 2]
+    for child, own in enumerate(scores[2:]):
+        own.setdefault(frozenset({child}), min(value for parents, value in own.items() if parents))
+    table = as_local_scores(scores)
+    for method in METHODS:
+        result = polybn.solve(table, method=method)
+        assert result.status == "optimal"
+        assert result.score == pytest.approx(optimum(table._table), abs=1e-6, rel=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(12))
 def test_cpdag_is_the_union_of_the_equivalent_dags_within_the_constraints(seed):
     n = 5 if seed < 4 else 4
     known, classes = random_constraints(seed, n) if seed else {}, {}
