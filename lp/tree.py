@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from pyscipopt import SCIP_HEURTIMING, SCIP_LPSOLSTAT, SCIP_RESULT, Conshdlr, Heur
+from pyscipopt import SCIP_HEURTIMING, SCIP_LPSOLSTAT, SCIP_RESULT, SCIP_STAGE, Conshdlr, Heur
 
 from polybn._base.bits import Ints
 from polybn._base.errors import CheckError
@@ -82,7 +82,7 @@ class Tree:
         def watch() -> None:
             while not ended.wait(0.01):
                 if self.run.stop_reason:
-                    self.scip.interruptSolve()
+                    self._interrupt()
 
         watcher = threading.Thread(target=watch)
         watcher.start()
@@ -94,13 +94,18 @@ class Tree:
             ended.set()
             watcher.join()
 
+    def _interrupt(self) -> None:
+        """SCIP refuses this while it sets up. The watcher, or the next callback, asks again."""
+        if self.scip.getStage() == SCIP_STAGE.SOLVING:
+            self.scip.interruptSolve()
+
     def guarded(self, action: Callable[[], Any], refusal: Any) -> dict[str, Any]:
         if self.error is None:
             try:
                 return {"result": action()}
             except BaseException as error:
                 self.error = error
-        self.scip.interruptSolve()
+        self._interrupt()
         return {"result": refusal}
 
     def _take_findings(self) -> None:
