@@ -9,47 +9,36 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AIC",
-    "BIC",
-    "K2",
-    "BDeu",
-    "CheckError",
-    "ConstraintError",
-    "Constraints",
-    "DataError",
-    "LocalScores",
-    "MemoryLimitError",
-    "OptionError",
-    "PolybnError",
-    "PolybnWarning",
-    "Result",
+_SUBMODULES = ("datasets", "dp", "lp")
+_HOMES = {
+    "_base.errors": "CheckError ConstraintError DataError MemoryLimitError OptionError PolybnError PolybnWarning "
     "StoppedError",
-    "Verification",
-    "datasets",
-    "dp",
-    "load_result",
-    "local_score",
-    "local_scores",
-    "lp",
-    "read_data",
-    "read_scores",
-    "score_dag",
-    "solve",
-    "verify",
-]
+    "_classes": "top_classes",
+    "_constraints": "Constraints",
+    "_data.reading": "read_data",
+    "_out.comparison": "Comparison compare",
+    "_out.estimator": "ExactSearch",
+    "_out.model": "Model",
+    "_result": "Result load_result",
+    "_score_api": "local_score local_scores score_dag",
+    "_scoring.scores": "AIC BIC K2 BDeu BDs BGe FNML QNML",
+    "_solve": "solve",
+    "_tables": "LocalScores read_scores",
+    "_verify": "Verification verify",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from polybn import datasets, dp, lp
     from polybn._api import *  # noqa: F403
 else:
+    __all__ = sorted([*_HOME_OF, *_SUBMODULES])
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'polybn' has no attribute {name!r}")
-        if name in ("datasets", "dp", "lp"):
+        if name in _SUBMODULES:
             return importlib.import_module(f"polybn.{name}")
-        return getattr(importlib.import_module("polybn._api"), name)
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'polybn' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"polybn.{_HOME_OF[name]}"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -8,12 +8,9 @@ from typing import NoReturn
 
 def main() -> NoReturn:
     try:
-        gc.disable()  # imports make many objects and no garbage
+        gc.set_threshold(200_000)  # imports make many objects and no garbage
         from polybn._cli import run_command
 
-        gc.freeze()
-        gc.set_threshold(100_000)
-        gc.enable()
         code = run_command()
     except KeyboardInterrupt:
         print("Error: interrupted.", file=sys.stderr)

@@ -1,5 +1,8 @@
-"""Where the names of `polybn` come from."""
+"""The names of `polybn`, for type checkers and editors."""
 
+from polybn import datasets as datasets
+from polybn import dp as dp
+from polybn import lp as lp
 from polybn._base.errors import CheckError as CheckError
 from polybn._base.errors import ConstraintError as ConstraintError
 from polybn._base.errors import DataError as DataError

@@ -1,7 +1,9 @@
 """The search for a best network: split the table, give each part to a method, and put the answers together."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
 
 from polybn._auto import solve_auto
 from polybn._base.bits import Ints
@@ -16,6 +18,21 @@ from polybn.lp.engine import solve_ilp
 METHODS: dict[str, Callable[[Standing, Run], None]] = {"auto": solve_auto, "dp": solve_dp, "ilp": solve_ilp}
 
 
+class Plan(NamedTuple):
+    """How to search. With `splitting`, each strong component is searched on its own."""
+
+    method: str
+    splitting: bool = True
+
+    @property
+    def label(self) -> str:
+        """Tells the plans of one job apart."""
+        return self.method
+
+    def settings(self) -> dict[str, Any]:
+        return {"method": self.method}
+
+
 class State(NamedTuple):
     choice: Ints
     score: float
@@ -26,14 +43,18 @@ class State(NamedTuple):
 class Search:
     """One method's search of one table. `state` may be read from another thread at any time."""
 
-    def __init__(self, table: Table, method: str, splitting: bool) -> None:
-        self.table, self.method, self.splitting = table, method, splitting
-        self.parts = _with_standings([whole_part(table)])
+    def __init__(self, table: Table, names: tuple[Hashable, ...], plan: Plan) -> None:
+        self.table, self.names, self.plan, self.method = table, names, plan, plan.method
+        self.parts = self._with_standings([whole_part(table)])
+        self._started, self._history = time.monotonic(), list[tuple[float, float, float]]()
+        self._recording = threading.Lock()
         self.ended = False
 
     def finish(self, run: Run) -> None:
-        if self.splitting:
-            self.parts = _with_standings(split(self.table, run))
+        self._started = time.monotonic()
+        if self.plan.splitting:
+            self.parts = self._with_standings(split(self.table, run))
+        self._record()
         standings = [standing for _, standing in self.parts]
         if self.method == "dp":
             for standing in standings:
@@ -59,7 +80,18 @@ class Search:
         engine = None if "" in provers else "+".join(sorted(provers)) or ("ilp" if self.method == "ilp" else "dp")
         return State(choice, float(self.table.scores[choice].sum()), gap, engine)
 
+    def history(self) -> tuple[tuple[float, float, float], ...]:
+        """(Seconds into the search, best score, bound) at each change, and as they stand."""
+        self._record()
+        return tuple(self._history)
 
-def _with_standings(parts: list[Part]) -> list[tuple[Part, Standing]]:
-    """The parts share the tolerance, so that the whole proof keeps it."""
-    return [(part, Standing(part.table, share=1 / len(parts))) for part in parts]
+    def _record(self) -> None:
+        with self._recording:
+            state = self.state()
+            point = (time.monotonic() - self._started, state.score, state.score + state.gap)
+            if not self._history or self._history[-1][1:] != point[1:]:
+                self._history.append(point)
+
+    def _with_standings(self, parts: list[Part]) -> list[tuple[Part, Standing]]:
+        """The parts share the tolerance, so that the whole proof keeps it."""
+        return [(part, Standing(part.table, 1 / len(parts), self._record)) for part in parts]

@@ -5,7 +5,6 @@ finishes at the lowest count, so the others go on only until they pass it. One s
 the network they all started with ends the race at once, since any winner would have returned that network.
 """
 
-import copy
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -25,7 +24,7 @@ Engine = Callable[[Standing, Run], bool | None]
 def race(engines: Sequence[Engine], standing: Standing, run: Run, budget: float = math.inf) -> int | None:
     """Give each engine up to `budget` nominal seconds. Leave the outcome in `standing`; return the winner."""
     track = _Track(run, budget)
-    lanes = track.lanes = [_Lane(track, copy.copy(standing)) for _ in engines]
+    lanes = track.lanes = [_Lane(track, standing.apart()) for _ in engines]
     start = standing.choice
 
     def compete(engine: Engine, lane: _Lane) -> None:

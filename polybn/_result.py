@@ -36,6 +36,8 @@ class Result:
         settings: The options as they were applied.
         times: The seconds of each stage.
         warnings: The doubts raised during the run.
+        types: "discrete" or "continuous" for each variable. Empty when the input was a table of local scores.
+        history: (Seconds into the search, best score, bound) at each change.
     """
 
     _variables: tuple[Hashable, ...]
@@ -50,6 +52,8 @@ class Result:
     settings: dict[str, Any]
     times: dict[str, float]
     warnings: tuple[str, ...]
+    types: dict[Hashable, str]
+    history: tuple[tuple[float, float, float], ...]
 
     @cached_property
     def dag(self) -> "nx.DiGraph[Any]":
@@ -124,6 +128,7 @@ class Result:
             "edges": self._edges,
             "undirected": self._undirected,
             **{"at_limit": self.at_limit, "settings": settings, "times": self.times, "warnings": self.warnings},
+            **{"types": list(self.types.items()), "history": self.history},
         }
         return json.dumps(document, default=_plain, ensure_ascii=False)
 
@@ -177,6 +182,8 @@ def _from_document(document: dict[str, Any]) -> Result:
         settings=settings,
         times={stage: float(seconds) for stage, seconds in dict(document["times"]).items()},
         warnings=tuple(document["warnings"]),
+        types=dict(document["types"]),
+        history=tuple((float(at), float(best), float(top)) for at, best, top in document["history"]),
     )
 
 

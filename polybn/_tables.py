@@ -1,10 +1,11 @@
 """Tables of local scores by name: making them from data or from a file, and narrowing one that exists."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,10 @@ from polybn._scoring.families import score_families
 from polybn._scoring.limits import MaxParents, parent_limits, size_prior
 from polybn._scoring.request import Request
 from polybn._scoring.scores import Score, as_score
+
+Names = Iterable[Hashable]
+ParentPrior = str
+Types = str | Mapping[Any, str] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +73,9 @@ class ScoreOptions:
     parent_prior: str
     constraints: Constraints | None
     missing: str
+    types: Types = None
+    columns: Names | None = None
+    exclude: Names = ()
 
 
 def read_scores(path: FilePath) -> LocalScores:

@@ -6,11 +6,12 @@ from polybn._base.run import Run
 from polybn._base.standing import ROUNDING, TOLERANCE
 from polybn._constraints import Constraints
 from polybn._data.coding import Data
+from polybn._job import Job
+from polybn._methods import Plan
 from polybn._result import Result
 from polybn._scoring.limits import MaxParents
 from polybn._scoring.scores import Score
-from polybn._solve import Job
-from polybn._tables import LocalScores, ScoreOptions
+from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,12 @@ def verify(
     *,
     score: str | Score | None = None,
     max_parents: MaxParents = "auto",
-    parent_prior: str = "uniform",
+    parent_prior: ParentPrior = "uniform",
     constraints: Constraints | None = None,
+    types: Types = None,
     missing: str = "error",
+    columns: Names | None = None,
+    exclude: Names = (),
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
     threads: int | None = None,
@@ -65,5 +69,5 @@ def verify(
     ILP does without here. `time_limit` is for the whole call.
     """
     run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, seed=seed)
-    job = Job(data, ScoreOptions(score, max_parents, parent_prior, constraints, missing), run)
-    return Verification(*job.results([("dp", True), ("ilp", False)], progress))
+    job = Job(data, ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude), run)
+    return Verification(*job.results([Plan("dp"), Plan("ilp", splitting=False)], progress))

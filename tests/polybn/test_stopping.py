@@ -8,7 +8,7 @@ import networkx as nx
 import pytest
 
 import polybn
-from polybn import _methods, _solve
+from polybn import _job, _methods
 from polybn._base.run import Run, Stop
 from polybn._base.standing import Standing
 from polybn._race import race
@@ -48,7 +48,7 @@ def test_ctrl_c_returns_even_if_the_work_cannot_be_interrupted(stage, monkeypatc
 
     try:
         if stage == "scoring":
-            monkeypatch.setattr(_solve, "make_scores", stuck)
+            monkeypatch.setattr(_job, "make_scores", stuck)
             with pytest.raises(polybn.StoppedError, match="Ctrl-C stopped the run before scoring"):
                 polybn.solve(HARD)
         else:

@@ -49,6 +49,7 @@ _SHARED = [
     click.option("--progress/--no-progress", default=True, help="Report progress on standard error."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
 ]
+seed_option = click.option("--seed", type=int, default=0, help="For the heuristics.")
 
 
 def shared_options(command: Command) -> Command:

@@ -1,0 +1,31 @@
+"""`polybn scores`."""
+
+import json
+from typing import Any
+
+import click
+
+import polybn
+from polybn._cli.calling import call, check_output
+from polybn._cli.options import shared_options
+
+
+@click.command()
+@click.option("-o", "--output", metavar="FILE.jkl", help="Where to write the scores. Without it they are only counted.")
+@click.option("--prune/--no-prune", default=True, help="Leave out parent sets that no best network needs.")
+@click.option("--numbered", is_flag=True, help="Write 0, 1, ... for the names.")
+@shared_options
+def scores(output: str | None, numbered: bool, as_json: bool, **options: Any) -> int:
+    """Compute the table of local scores."""
+    check_output(output, options["file"])
+    table: polybn.LocalScores = call(polybn.local_scores, options)
+    if output:
+        table.write(output, numbered=numbered)
+    limit = int(table._limits.max())
+    if as_json:
+        facts = {"variables": table.variables, "families": len(table), "pruned": table.pruned, "max_parents": limit}
+        click.echo(json.dumps({**facts, "output": output}, ensure_ascii=False))
+    else:
+        place = f"written to {output}" if output else "not saved (use --output FILE.jkl)"
+        click.echo(f"{len(table):,} families of {len(table.variables)} variables with at most {limit} parents, {place}")
+    return 0

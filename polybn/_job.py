@@ -1,0 +1,119 @@
+"""From a table to checked results: what `solve` and `verify` share."""
+
+import math
+from collections.abc import Hashable
+from contextlib import suppress
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from polybn._base.bits import pack, unpack
+from polybn._base.run import Run
+from polybn._checker import check
+from polybn._constraints import Numbering, parent_rules
+from polybn._cpdag import reversible_edges
+from polybn._data.coding import CodedData, Data
+from polybn._methods import Plan, Search
+from polybn._result import Result
+from polybn._scoring.definition import family_score
+from polybn._scoring.limits import size_prior
+from polybn._supervise import stopped_early, supervise
+from polybn._tables import LocalScores, ScoreOptions, make_scores, read_input
+
+
+class Job:
+    """Reads and scores once, and then searches with one method after another."""
+
+    def __init__(self, data: Data | LocalScores, options: ScoreOptions, run: Run) -> None:
+        self.data, self.options, self.run = data, options, run
+        self.searches: list[Search] = []
+
+    def results(self, plans: list[Plan], progress: bool | None) -> list[Result]:
+        """A result for each plan."""
+        supervise(lambda: self._work(plans), self.run, progress, self._describe)
+        if not self.searches:
+            raise stopped_early(self.run)
+        with suppress(KeyboardInterrupt):  # the check is short, so a first Ctrl-C during it costs no result
+            return [self._result(search) for search in self.searches]
+        return [self._result(search) for search in self.searches]
+
+    def _work(self, plans: list[Plan]) -> None:
+        self.source = read_input(self.data, self.options, self.run)
+        self.scores = make_scores(self.source, self.options, self.run)
+        self.searches = [Search(self.scores._table, self.scores.variables, plan) for plan in plans]
+        for search in self.searches:
+            with self.run.stage(search.plan.label):
+                search.finish(self.run)
+
+    def _describe(self) -> str:
+        for search in self.searches:
+            if (state := search.state()).engine is None:
+                return f"best {state.score:.3f}, gap {state.gap:.3f}"
+        return ""
+
+    def _result(self, search: Search) -> Result:
+        run, scores, state = self.run, self.scores, search.state()
+        times, checking = run.times_so_far(), Run(threads=1)
+        with checking.stage("checking"):
+            names, limits = scores.variables, scores._limits.tolist()
+            members = unpack(scores._table.masks[state.choice], len(names))
+            parents = {name: tuple(compress(names, flags)) for name, flags in zip(names, members, strict=True)}
+            self.numbers, self.prior = Numbering(names), size_prior(scores._parent_prior, len(names))
+            score = check(
+                parents, state.score, scores._constraints, dict(zip(names, limits, strict=True)), self._rescore
+            )
+
+            rules, counts = parent_rules(scores._constraints, names), members.sum(axis=1)
+            turnable = rules.allowed & ~rules.required.T
+            undirected = reversible_edges(
+                [np.flatnonzero(flags).tolist() for flags in members], lambda tail, head: turnable[tail, head], limits
+            )
+        status: Any = "optimal" if state.engine else "memory_limit" if search.ended else run.stop_reason
+        return Result(
+            _variables=names,
+            _edges=tuple((parent, child) for child in names for parent in parents[child]),
+            _undirected=tuple((names[tail], names[head]) for tail, head in undirected),
+            score=score,
+            log_prior=math.fsum(self.prior[counts]),
+            bound=score + state.gap,
+            status=status,
+            engine=state.engine,
+            at_limit=tuple(compress(names, (counts == scores._limits) & (counts < rules.allowed.sum(axis=1)))),
+            settings=search.plan.settings() | self._settings(),
+            times={
+                "reading": times["reading"],
+                "scoring": times["scoring"],
+                "search": times.get(search.plan.label, 0.0),
+                **checking.times,
+            },
+            warnings=tuple(run.warnings),
+            types=dict.fromkeys(names, "discrete") if isinstance(self.source, CodedData) else {},
+            history=search.history(),
+        )
+
+    def _rescore(self, child: Hashable, parents: tuple[Hashable, ...]) -> float:
+        """A family's score from the data if there is any, and else from the table as the user gave it."""
+        source, numbers, prior = self.source, self.numbers, float(self.prior[len(parents)])
+        if isinstance(source, CodedData):
+            assert self.scores._score is not None
+            return family_score(source, numbers[child], [numbers[name] for name in parents], self.scores._score) + prior
+        own = slice(*source._table.starts[numbers[child] :][:2])
+        matches = (source._table.masks[own] == pack(numbers.flags(parents))).all(axis=1)
+        listed = float(source._table.scores[own][matches].max(initial=-np.inf))
+        return listed + (0.0 if source._parent_prior == self.scores._parent_prior else prior)
+
+    def _settings(self) -> dict[str, Any]:
+        scores, run = self.scores, self.run
+        limits = [None if limit == len(scores.variables) - 1 else limit for limit in scores._limits.tolist()]
+        return {
+            "score": None if scores._score is None else str(scores._score),
+            "max_parents": limits[0] if len(set(limits)) == 1 else dict(zip(scores.variables, limits, strict=True)),
+            "parent_prior": scores._parent_prior,
+            "constraints": scores._constraints,
+            "missing": self.options.missing,
+            "time_limit": run.time_limit,
+            "memory_limit": run.memory_limit,
+            "threads": run.threads,
+            "seed": run.seed,
+        }
