@@ -16,9 +16,10 @@ def check(
     constraints: Constraints,
     limits: Mapping[Hashable, int],
     rescore: Callable[[Hashable, tuple[Hashable, ...]], float],
+    types: Mapping[Hashable, str] | None = None,
 ) -> float:
     """Raise unless the network is acyclic, meets the constraints and has the claimed score. Return that score."""
-    for fault in _faults(parents, constraints, limits):
+    for fault in _faults(parents, constraints, limits, types or {}):
         raise _failure(fault)
     terms = [rescore(child, family) for child, family in parents.items()]
     score = math.fsum(terms)
@@ -27,7 +28,9 @@ def check(
     return score
 
 
-def _faults(parents: Parents, constraints: Constraints, limits: Mapping[Hashable, int]) -> Iterator[str]:
+def _faults(
+    parents: Parents, constraints: Constraints, limits: Mapping[Hashable, int], types: Mapping[Hashable, str]
+) -> Iterator[str]:
     if set(parents) != set(limits):
         yield "it does not have the table's variables"
     try:
@@ -45,6 +48,9 @@ def _faults(parents: Parents, constraints: Constraints, limits: Mapping[Hashable
         "enters a root": {edge for edge in edges if edge[1] in constraints.roots},
         "leaves a leaf": {edge for edge in edges if edge[0] in constraints.leaves},
         "goes against the layers": {edge for edge in edges if layer.get(edge[0], 0) > layer.get(edge[1], math.inf)},
+        "leads from a continuous variable to a discrete one": {
+            edge for edge in edges if (types.get(edge[0]), types.get(edge[1])) == ("continuous", "discrete")
+        },
     }
     yield from (f"the edge {edge} {fault}" for fault, found in offenders.items() for edge in found)
 

@@ -87,12 +87,12 @@ class ParentRules:
     required: Flags
 
 
-def parent_rules(constraints: Constraints, names: Sequence[Hashable]) -> ParentRules:
-    """Translate constraints, or name the rules that contradict each other."""
+def parent_rules(constraints: Constraints, names: Sequence[Hashable], types: Sequence[str] = ()) -> ParentRules:
+    """Translate constraints, or name the rules that contradict each other. `types` adds the rule of mixed data."""
     numbers = Numbering(names)
     required = numbers.edge_flags(constraints.required)
     allowed = np.ones_like(required)
-    for rule, banned in _bans(constraints, numbers):
+    for rule, banned in _bans(constraints, numbers, types):
         for child, parent in np.argwhere(required & banned)[:1]:
             raise ConstraintError(f"The edge {names[parent]!r} -> {names[child]!r} is required, but {rule}.")
         allowed &= ~banned
@@ -158,9 +158,12 @@ def as_edges(option: str, edges: Iterable[Sequence[Hashable]]) -> tuple[Edge, ..
     return tuple(pairs)
 
 
-def _bans(constraints: Constraints, numbers: Numbering) -> Iterator[tuple[str, Flags]]:
+def _bans(constraints: Constraints, numbers: Numbering, types: Sequence[str]) -> Iterator[tuple[str, Flags]]:
     """Each rule that bans edges, in words and as flags [child, parent]."""
     yield "no variable can be its own parent", np.eye(len(numbers), dtype=bool)
+    if "continuous" in types:
+        continuous = np.array(types) == "continuous"
+        yield "a continuous variable cannot be a parent of a discrete one", ~continuous[:, None] & continuous
     yield "it is also forbidden", numbers.edge_flags(constraints.forbidden)
     if constraints.allowed is not None:
         yield "it is not among the allowed edges", ~numbers.edge_flags(constraints.allowed)

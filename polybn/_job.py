@@ -11,13 +11,14 @@ import numpy as np
 from polybn._base.bits import pack, unpack
 from polybn._base.run import Run
 from polybn._checker import check
-from polybn._constraints import Numbering, parent_rules
+from polybn._constraints import Numbering
 from polybn._cpdag import reversible_edges
 from polybn._data.coding import CodedData, Data
 from polybn._methods import Plan, Search
 from polybn._result import Result
 from polybn._scoring.definition import family_score
-from polybn._scoring.limits import size_prior
+from polybn._scoring.options import binding_types
+from polybn._scoring.priors import log_prior
 from polybn._supervise import stopped_early, supervise
 from polybn._tables import LocalScores, ScoreOptions, make_scores, read_input
 
@@ -59,12 +60,12 @@ class Job:
             names, limits = scores.variables, scores._limits.tolist()
             members = unpack(scores._table.masks[state.choice], len(names))
             parents = {name: tuple(compress(names, flags)) for name, flags in zip(names, members, strict=True)}
-            self.numbers, self.prior = Numbering(names), size_prior(scores._parent_prior, len(names))
-            score = check(
-                parents, state.score, scores._constraints, dict(zip(names, limits, strict=True)), self._rescore
-            )
+            self.numbers, self.prior = Numbering(names), log_prior(scores._parent_prior, names)
+            types = dict(zip(names, binding_types(scores._score, scores._types), strict=False))
+            limit_of = dict(zip(names, limits, strict=True))
+            score = check(parents, state.score, scores._constraints, limit_of, self._rescore, types)
 
-            rules, counts = parent_rules(scores._constraints, names), members.sum(axis=1)
+            rules, counts = scores._rules(), members.sum(axis=1)
             turnable = rules.allowed & ~rules.required.T
             undirected = reversible_edges(
                 [np.flatnonzero(flags).tolist() for flags in members], lambda tail, head: turnable[tail, head], limits
@@ -75,7 +76,7 @@ class Job:
             _edges=tuple((parent, child) for child in names for parent in parents[child]),
             _undirected=tuple((names[tail], names[head]) for tail, head in undirected),
             score=score,
-            log_prior=math.fsum(self.prior[counts]),
+            log_prior=math.fsum(self.prior.of_families(np.arange(len(names)), pack(members))),
             bound=score + state.gap,
             status=status,
             engine=state.engine,
@@ -88,16 +89,18 @@ class Job:
                 **checking.times,
             },
             warnings=tuple(run.warnings),
-            types=dict.fromkeys(names, "discrete") if isinstance(self.source, CodedData) else {},
+            types=dict(zip(names, scores._types, strict=False)),
             history=search.history(),
         )
 
     def _rescore(self, child: Hashable, parents: tuple[Hashable, ...]) -> float:
         """A family's score from the data if there is any, and else from the table as the user gave it."""
-        source, numbers, prior = self.source, self.numbers, float(self.prior[len(parents)])
+        source, numbers = self.source, self.numbers
+        members = [numbers[name] for name in parents]
+        prior = self.prior.of_family(numbers[child], members)
         if isinstance(source, CodedData):
             assert self.scores._score is not None
-            return family_score(source, numbers[child], [numbers[name] for name in parents], self.scores._score) + prior
+            return family_score(source, numbers[child], members, self.scores._score) + prior
         own = slice(*source._table.starts[numbers[child] :][:2])
         matches = (source._table.masks[own] == pack(numbers.flags(parents))).all(axis=1)
         listed = float(source._table.scores[own][matches].max(initial=-np.inf))

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from polybn._base.errors import OptionError, PolybnWarning
 from polybn._base.run import Run
 from polybn._constraints import Constraints, Numbering, as_edges, as_names, find_cycle
-from polybn._data.coding import Data, as_frame, code_data
+from polybn._data.coding import Data
 from polybn._scoring.definition import family_score
-from polybn._scoring.limits import MaxParents, size_prior
-from polybn._scoring.scores import Score, as_score
+from polybn._scoring.limits import MaxParents
+from polybn._scoring.options import choose_score, prepare
+from polybn._scoring.priors import log_prior, stated_prior
+from polybn._scoring.scores import ScoreOption
 from polybn._supervise import stopped_early, supervise
-from polybn._tables import LocalScores, ScoreOptions, make_scores, read_input
+from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -22,11 +24,14 @@ if TYPE_CHECKING:
 def local_scores(
     data: Data | LocalScores,
     *,
-    score: str | Score | None = None,
+    score: ScoreOption = None,
     max_parents: MaxParents = "auto",
-    parent_prior: str = "uniform",
+    parent_prior: ParentPrior = "uniform",
     constraints: Constraints | None = None,
+    types: Types = None,
     missing: str = "error",
+    columns: Names | None = None,
+    exclude: Names = (),
     prune: bool = True,
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
@@ -38,7 +43,8 @@ def local_scores(
     With `prune`, a set is left out unless it beats all its allowed subsets. That keeps a best network, and only that.
     """
     run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads)
-    return _scores_of(data, ScoreOptions(score, max_parents, parent_prior, constraints, missing), prune, run, progress)
+    options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
+    return _scores_of(data, options, prune, run, progress)
 
 
 def _scores_of(
@@ -58,21 +64,28 @@ def local_score(
     child: Hashable,
     parents: Iterable[Hashable] = (),
     *,
-    score: str | Score | None = None,
-    parent_prior: str = "uniform",
+    score: ScoreOption = None,
+    parent_prior: ParentPrior = "uniform",
+    types: Types = None,
     missing: str = "error",
+    columns: Names | None = None,
+    exclude: Names = (),
 ) -> float:
     """The score of one variable given its parents. The default score is BIC."""
-    return _total(data, {child: as_names(parents)}, False, as_score(score), parent_prior, missing)
+    options = ScoreOptions(score, None, parent_prior, None, missing, types, columns, exclude)
+    return _total(data, {child: as_names(parents)}, False, options)
 
 
 def score_dag(
     data: Data,
     dag: "nx.DiGraph[Any] | Iterable[tuple[Hashable, Hashable]]",
     *,
-    score: str | Score | None = None,
-    parent_prior: str = "uniform",
+    score: ScoreOption = None,
+    parent_prior: ParentPrior = "uniform",
+    types: Types = None,
     missing: str = "error",
+    columns: Names | None = None,
+    exclude: Names = (),
 ) -> float:
     """The score of a network, given as a graph or as (parent, child) pairs. A column not in it has no parents."""
     import networkx as nx
@@ -82,27 +95,22 @@ def score_dag(
     graph: nx.DiGraph[Any] = nx.DiGraph(dag if isinstance(dag, nx.Graph) else as_edges("dag", dag))
     if cycle := find_cycle(graph.edges):
         raise OptionError(f"The network has a cycle: {cycle}.")
-    return _total(data, {node: tuple(graph.pred[node]) for node in graph}, True, as_score(score), parent_prior, missing)
+    options = ScoreOptions(score, None, parent_prior, None, missing, types, columns, exclude)
+    return _total(data, {node: tuple(graph.pred[node]) for node in graph}, True, options)
 
 
-def _total(
-    data: Data,
-    families: Mapping[Hashable, tuple[Hashable, ...]],
-    whole: bool,
-    score: Score,
-    parent_prior: str,
-    missing: str,
-) -> float:
-    frame = as_frame(data)
-    numbers, prior = Numbering(tuple(frame.columns)), size_prior(parent_prior, frame.shape[1])
+def _total(data: Data, families: Mapping[Hashable, tuple[Hashable, ...]], whole: bool, options: ScoreOptions) -> float:
+    coded = prepare(data, options)
+    score, numbers = choose_score(coded, options), Numbering(coded.names)
+    prior = log_prior(stated_prior(options.parent_prior), coded.names)
     numbered: dict[int, list[int]] = {child: [] for child in range(len(numbers) if whole else 0)}
     for child, parents in families.items():
-        numbered[numbers[child]] = [numbers[parent] for parent in parents]
+        numbered[numbers[child]] = sorted(numbers[parent] for parent in parents)
         if len({child, *parents}) <= len(parents):
             raise OptionError(f"The parents of {child!r} must be distinct, and other than itself.")
-    coded = code_data(frame, missing)
     for doubt in coded.warnings:
         warnings.warn(doubt, PolybnWarning, stacklevel=3)
     return math.fsum(
-        family_score(coded, child, parents, score) + prior[len(parents)] for child, parents in numbered.items()
+        family_score(coded, child, parents, score) + prior.of_family(child, parents)
+        for child, parents in numbered.items()
     )

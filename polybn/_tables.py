@@ -1,11 +1,10 @@
 """Tables of local scores by name: making them from data or from a file, and narrowing one that exists."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
@@ -13,19 +12,17 @@ from polybn._base.bits import Floats, Ints, pack, sizes, unpack
 from polybn._base.errors import ConstraintError, OptionError, listed
 from polybn._base.run import Run
 from polybn._base.table import Table, build_table
-from polybn._constraints import Constraints, ParentRules, combined, parent_rules
-from polybn._data.coding import CodedData, Data, as_frame, code_data
+from polybn._constraints import Constraints, ParentRules, as_names, combined, parent_rules
+from polybn._data.coding import CodedData, Data
 from polybn._data.files import FilePath, format_suffix
 from polybn._data.jkl import read_jkl, write_jkl
-from polybn._scoring.cells import list_columns
-from polybn._scoring.families import score_families
-from polybn._scoring.limits import MaxParents, parent_limits, size_prior
-from polybn._scoring.request import Request
+from polybn._scoring.families import make_request, score_families
+from polybn._scoring.limits import parent_limits
+from polybn._scoring.options import Names, ScoreOptions, Types, binding_types, choose_score, prepare
+from polybn._scoring.priors import ParentPrior, StatedPrior, log_prior, stated_prior
 from polybn._scoring.scores import Score, as_score
 
-Names = Iterable[Hashable]
-ParentPrior = str
-Types = str | Mapping[Any, str] | None
+__all__ = ["LocalScores", "Names", "ParentPrior", "ScoreOptions", "Types", "make_scores", "read_input", "read_scores"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,8 +40,9 @@ class LocalScores:
     _table: Table
     _limits: Ints
     _score: Score | None = None
-    _parent_prior: str = "uniform"
+    _parent_prior: StatedPrior = "uniform"
     _constraints: Constraints = field(default_factory=Constraints)
+    _types: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self._table.families
@@ -65,17 +63,13 @@ class LocalScores:
         """Write a .jkl file, compressed if the name ends in .gz, .bz2 or .xz. `numbered` puts 0, 1, … for the names."""
         write_jkl(path, range(len(self.variables)) if numbered else self.variables, self._table)
 
+    def _rules(self) -> ParentRules:
+        """The edges that the constraints and the column types allow, and those that are required."""
+        return parent_rules(self._constraints, self.variables, binding_types(self._score, self._types))
 
-@dataclass(frozen=True)
-class ScoreOptions:
-    score: str | Score | None
-    max_parents: MaxParents
-    parent_prior: str
-    constraints: Constraints | None
-    missing: str
-    types: Types = None
-    columns: Names | None = None
-    exclude: Names = ()
+    def _log_priors(self) -> Floats:
+        """The part of each family's score that is due to `parent_prior`."""
+        return log_prior(self._parent_prior, self.variables).of_families(self._table.children(), self._table.masks)
 
 
 def read_scores(path: FilePath) -> LocalScores:
@@ -90,7 +84,7 @@ def read_input(data: Data | LocalScores, options: ScoreOptions, run: Run) -> Cod
             return data
         if isinstance(data, str | PathLike) and format_suffix(data) == ".jkl":
             return read_scores(data)
-        coded = code_data(as_frame(data), options.missing)
+        coded = prepare(data, options)
         run.warnings.extend(coded.warnings)
         return coded
 
@@ -103,50 +97,54 @@ def make_scores(source: CodedData | LocalScores, options: ScoreOptions, run: Run
 
 
 def _score(data: CodedData, options: ScoreOptions, run: Run, prune: bool) -> LocalScores:
-    score, constraints = as_score(options.score), combined(Constraints(), options.constraints)
-    prior, rules = size_prior(options.parent_prior, len(data.names)), parent_rules(constraints, data.names)
-    varying = data.levels > 1
-    rules = ParentRules(rules.allowed & varying & varying[:, None] | rules.required, rules.required)
-    columns = list_columns(data)
-    limits = parent_limits(options.max_parents, data.names, rules, len(columns.weights))
-    table = score_families(Request(columns, score._formula(data.rows), rules, limits, prior, prune), run)
-    return LocalScores(data.names, prune, table, limits, score, options.parent_prior, constraints)
+    score, constraints = choose_score(data, options), combined(Constraints(), options.constraints)
+    request = make_request(data, options, prune)
+    table, prior = score_families(request, run), stated_prior(options.parent_prior)
+    return LocalScores(data.names, prune, table, request.limits, score, prior, constraints, data.types)
 
 
 def _narrow(scores: LocalScores, options: ScoreOptions, run: Run) -> LocalScores:
     """Apply options to a table that exists. It keeps those that it was made with."""
-    names, table = scores.variables, scores._table
-    if options.score is not None and as_score(options.score) != scores._score:
-        raise OptionError(
-            f"The input holds local scores already, so score={options.score!r} cannot apply. Leave it out."
-        )
+    names, table, stated = scores.variables, scores._table, stated_prior(options.parent_prior)
+    fixed = {
+        "score": options.score is not None and as_score(options.score) != scores._score,
+        "parent_prior": "uniform" != stated != scores._parent_prior != "uniform",
+        "types": options.types is not None,
+        "columns": options.columns is not None,
+        "exclude": bool(as_names(options.exclude)),
+    }
+    for option in compress(fixed, fixed.values()):
+        raise OptionError(f"The input holds local scores already, so this {option} cannot apply. Leave it out.")
+    added: StatedPrior = "uniform" if stated == scores._parent_prior else stated
     constraints = combined(scores._constraints, options.constraints)
-    rules, prior = parent_rules(constraints, names), size_prior(options.parent_prior, len(names))
+    narrowed = replace(
+        scores, _constraints=constraints, _parent_prior=scores._parent_prior if added == "uniform" else added
+    )
+    rules, prior = narrowed._rules(), log_prior(added, names)
     limits = np.minimum(parent_limits(options.max_parents, names, rules, None), scores._limits)
-    if options.parent_prior in ("uniform", scores._parent_prior):
-        prior = np.zeros_like(prior)
-    else:
-        scores = replace(scores, _parent_prior=options.parent_prior)
-    _check_pruning(scores, constraints, prior, run)
-    if constraints == scores._constraints and not prior.any() and (limits == scores._limits).all():
+    _check_pruning(scores, constraints, prior.can_rise, run)
+    if constraints == scores._constraints and added == "uniform" and (limits == scores._limits).all():
         return scores
 
-    children, counts = table.children(), sizes(table.masks)
+    children = table.children()
     broken = table.masks & ~pack(rules.allowed)[children] | pack(rules.required)[children] & ~table.masks
-    kept = np.flatnonzero(~broken.any(axis=1) & (counts <= limits[children]))
-    table = build_table(len(names), children[kept], table.masks[kept], table.scores[kept] + prior[counts[kept]])
+    kept = np.flatnonzero(~broken.any(axis=1) & (sizes(table.masks) <= limits[children]))
+    children, masks = children[kept], table.masks[kept]
+    table = build_table(len(names), children, masks, table.scores[kept] + prior.of_families(children, masks))
     if (stuck := table.first_choice() < 0).any():
         raise ConstraintError(
             f"No acyclic network meets the constraints and max_parents: the table has no usable parent set for "
             f"{listed(compress(names, stuck))}."
         )
-    return replace(scores, _table=table, _limits=limits, _constraints=constraints)
+    return replace(narrowed, _table=table, _limits=limits)
 
 
-def _check_pruning(scores: LocalScores, constraints: Constraints, prior: Floats, run: Run) -> None:
+def _check_pruning(scores: LocalScores, constraints: Constraints, prior_can_rise: bool, run: Run) -> None:
     """Pruning drops a set for a better subset. That stays right when edges are banned, but not when they are required,
     nor under a prior that favours some larger sets."""
-    if scores.pruned is False or (set(constraints.required) <= set(scores._constraints.required) and not prior.any()):
+    if scores.pruned is False or (
+        set(constraints.required) <= set(scores._constraints.required) and not prior_can_rise
+    ):
         return
     if scores.pruned:
         raise OptionError(

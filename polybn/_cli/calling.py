@@ -23,7 +23,11 @@ def check_output(output: str | None, file: str) -> None:
 
 
 def call(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    """Read the file and call the library, with one time limit for both."""
+    return call_with_data(function, options)[0]
+
+
+def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Any, Any]:
+    """Read the file and call the library, with one time limit for both. Return the outcome and what was read."""
     run, read, started = Run(time_limit=options["time_limit"]), [], time.monotonic()
     if (
         not supervise(lambda: read.append(read_file(options)), run, options["progress"])
@@ -38,4 +42,4 @@ def call(function: Callable[..., Any], options: dict[str, Any]) -> Any:
         if isinstance(result, polybn.Result):
             result.times["reading"] += reading
             result.settings["time_limit"] = run.time_limit
-    return outcome
+    return outcome, data

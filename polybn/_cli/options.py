@@ -11,7 +11,8 @@ from polybn._constraints import Constraints
 from polybn._data.coding import MISSING_RULES
 from polybn._data.files import format_suffix
 from polybn._data.reading import MISSING_VALUES, read_data
-from polybn._scoring.limits import PARENT_PRIORS, MaxParents
+from polybn._scoring.limits import MaxParents
+from polybn._scoring.priors import PARENT_PRIORS
 from polybn._scoring.scores import SCORES, BDeu
 from polybn._tables import read_scores
 

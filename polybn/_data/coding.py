@@ -1,46 +1,67 @@
-"""A table as small integers: the form in which scores see data."""
+"""A table as small integers and as numbers: the form in which scores see data."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from polybn._base.bits import Ints
-from polybn._base.errors import DataError, listed, unknown
+from polybn._base.bits import Flags, Floats, Ints
+from polybn._base.errors import DataError, OptionError, listed, unknown
+from polybn._data.bounds import MOST_LEVELS, check_variables
+from polybn._data.doubts import level_doubts, many_values, spelling_doubts
 from polybn._data.files import FilePath
 from polybn._data.reading import read_data
 
 Data = pd.DataFrame | NDArray[Any] | FilePath
+Types = str | Mapping[Any, str] | None
 
 MISSING_RULES = ("error", "drop", "category")
-_MANY_LEVELS = 20
+TYPES = DISCRETE, CONTINUOUS = "discrete", "continuous"
+_NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 @dataclass(frozen=True)
 class CodedData:
-    """Discrete columns: `codes[v]` holds values from 0 to `levels[v]` - 1, one a row."""
+    """Columns by number. A continuous variable has one level, no labels, and the code 0 in every row.
+
+    Attributes:
+        codes: [variable, row], from 0 to `levels[variable]` - 1.
+        labels: Each variable's levels in the order of their codes. None stands for missing.
+        values: [variable, row], the numbers of the continuous variables. Without any, the array has no rows.
+        frame: The rows and columns that were coded, as they were given.
+    """
 
     names: tuple[Hashable, ...]
     codes: NDArray[np.int32]
     levels: Ints
     warnings: tuple[str, ...]
+    types: tuple[str, ...]
+    labels: tuple[tuple[Hashable, ...], ...]
+    values: Floats
+    frame: pd.DataFrame = field(repr=False)
 
     @property
     def rows(self) -> int:
         return int(self.codes.shape[1])
 
+    @property
+    def continuous(self) -> Flags:
+        return np.array([kind == CONTINUOUS for kind in self.types])
+
 
 def as_frame(data: Data) -> pd.DataFrame:
-    """A data frame with rows and with distinct column names, from a path, an array or a frame."""
+    """A data frame with rows and with distinct column names, from a path, an array, or a pandas or polars frame."""
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         return read_data(data)  # type: ignore[arg-type]
+    if type(data).__module__.partition(".")[0] == "polars" and hasattr(data, "lazy"):
+        data = pd.DataFrame(_from_polars(data))
     if not isinstance(data, pd.DataFrame | np.ndarray | list | dict):
-        raise DataError(f"The data must be a pandas data frame, an array or a path, not a {type(data).__name__}.")
+        raise DataError(f"The data must be a data frame, an array or a path, not a {type(data).__name__}.")
     try:
         frame = pd.DataFrame(data)
     except ValueError as error:
@@ -52,81 +73,144 @@ def as_frame(data: Data) -> pd.DataFrame:
     return frame
 
 
-def code_data(frame: pd.DataFrame, missing: str) -> CodedData:
+def _from_polars(frame: Any) -> dict[str, Any]:
+    """Through NumPy, because `to_pandas` needs pyarrow. Only an Enum declares its levels."""
+    import polars
+
+    return {
+        column.name: pd.Categorical(column.to_list(), categories=column.dtype.categories.to_list())
+        if column.dtype == polars.Enum
+        else column.to_list()
+        if column.dtype.is_nested()
+        else column.to_numpy()
+        for column in frame.lazy().collect().get_columns()
+    }
+
+
+def stated_types(types: Types, names: Iterable[Hashable]) -> dict[Hashable, str]:
+    """The option `types` as a mapping of known names to known types."""
+    known = dict.fromkeys(names)
+    if types is not None and not isinstance(types, str | Mapping):
+        raise OptionError(f"types must be 'discrete', 'continuous' or a mapping from columns to these, not {types!r}.")
+    stated = dict.fromkeys(known, types) if isinstance(types, str) else dict(types or {})
+    for name, kind in stated.items():
+        if name not in known:
+            raise unknown("variable", name, known)
+        if not isinstance(kind, str) or kind not in TYPES:
+            raise unknown("type", kind, TYPES)
+    return stated
+
+
+def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferred: str | None = None) -> CodedData:
+    """Code a frame. Whole numbers whose type is not stated get the `preferred` one, or else go by how many they are."""
     if missing not in MISSING_RULES:
         raise unknown("value of missing", missing, MISSING_RULES)
     names = tuple(frame.columns)
-    codes = np.empty((len(names), len(frame)), dtype=np.int32)
-    declared = np.zeros(len(names), dtype=np.int64)
-    warnings: list[str] = []
+    check_variables(len(names), "The table", "Choose some with columns or exclude.")
+    stated, warnings = stated_types(types, names), list[str]()
+    frame = _complete_rows(frame, missing, warnings)
+
+    codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
+    kinds, labels, guessed = [], list[tuple[Hashable, ...]](), []
     for variable, (name, column) in enumerate(frame.items()):
-        codes[variable], declared[variable] = _code_column(name, column, warnings)
+        own_codes, distinct = _distinct_values(name, column)
+        declares = isinstance(column.dtype, pd.CategoricalDtype)
+        kind = stated.get(name) or (DISCRETE if declares else _evident_type(distinct) or preferred)
+        if kind is None and many_values(len(distinct), len(frame)):
+            kind = CONTINUOUS
+            guessed.append(name)
+        kinds.append(kind or DISCRETE)
+        if kind == CONTINUOUS:
+            values = values if len(values) else np.zeros(codes.shape)
+            values[variable] = _numbers(name, own_codes, distinct)
+            labels.append(())
+        else:
+            codes[variable], own_labels = _levels(name, own_codes, distinct, declares)
+            labels.append(own_labels)
+            warnings.extend([] if declares else spelling_doubts(name, own_labels, name in stated))
 
-    gaps = codes < 0
-    if gaps.any() and missing == "error":
-        raise DataError(
-            f"Values are missing in column {listed(names[v] for v in np.flatnonzero(gaps.any(axis=1)))}, first in data "
-            f"row {gaps.any(axis=0).argmax() + 1}. Set missing to 'drop' to leave out such rows, or to 'category' to "
-            "make missing a level."
+    if guessed:
+        warnings.append(
+            f"Column {listed(guessed)} holds whole numbers with many values, and is taken as continuous. State it with "
+            "types= (--types): 'continuous' to agree, or 'discrete' to take the numbers as levels."
         )
-    if gaps.any() and missing == "drop":
-        codes = codes[:, ~gaps.any(axis=0)]
-        if not codes.size:
-            raise DataError("Every row has a missing value, so none is left. Set missing to 'category'.")
-        warnings.append(f"Dropped {len(frame) - codes.shape[1]} of {len(frame)} rows for missing values.")
-    elif gaps.any():
-        declared += (declared > 0) & gaps.any(axis=1)
-
-    seen = np.zeros_like(declared)
-    for variable in range(len(names)):
-        codes[variable], values = pd.factorize(codes[variable])
-        seen[variable] = len(values)
-    levels = np.maximum(seen, declared)
-    return CodedData(names, codes, levels, (*warnings, *_doubts(names, levels, seen, codes.shape[1])))
+    levels = np.array([max(len(own), 1) for own in labels])
+    warnings.extend(level_doubts(names, codes, labels))
+    return CodedData(names, codes, levels, tuple(warnings), tuple(kinds), tuple(labels), values, frame)
 
 
-def _code_column(name: Hashable, column: "pd.Series[Any]", warnings: list[str]) -> tuple[NDArray[Any], int]:
-    """Codes with -1 for missing, and the number of declared levels (0 if the column declares none)."""
+def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[str]) -> pd.DataFrame:
+    if missing == "category" or not (gaps := frame.isna().to_numpy()).any():
+        return frame
+    if missing == "error":
+        raise DataError(
+            f"Values are missing in column {listed(compress(frame, np.any(gaps, axis=0)))}, first in data row "
+            f"{gaps.any(axis=1).argmax() + 1}. Set missing (--missing) to 'drop' to leave out such rows, or to "
+            "'category' to make missing a level of a discrete column."
+        )
+    complete = ~gaps.any(axis=1)
+    if not complete.any():
+        raise DataError(
+            f"Every row has a missing value, so none is left; column {frame.columns[gaps.sum(axis=0).argmax()]!r} has "
+            "the most. Exclude columns, or set missing to 'category'."
+        )
+    warnings.append(f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values.")
+    return frame.iloc[np.flatnonzero(complete)]
+
+
+def _distinct_values(name: Hashable, column: "pd.Series[Any]") -> tuple[NDArray[Any], "pd.Index[Any]"]:
+    """Codes with -1 for missing, and the values that they stand for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.codes.to_numpy(), len(column.dtype.categories)
+        return column.cat.codes.to_numpy(), column.cat.categories
     try:
-        codes, values = pd.factorize(column.to_numpy() if isinstance(column.dtype, np.dtype) else column)
-    except TypeError as error:
+        return pd.factorize(column.astype(float) if column.dtype == np.float16 else column)
+    except (TypeError, NotImplementedError) as error:
         raise DataError(f"Column {name!r} holds values that cannot be levels: {error}.") from None
-    for value in values:
-        if isinstance(value, float | np.floating) and not float(value).is_integer():
-            raise DataError(
-                f"Column {name!r} holds decimals such as {float(value)}, and the scores are for discrete data. "
-                "Bin it (pandas.qcut), or make it categorical or text if these are its levels."
-            )
-    warnings.extend(_misspellings(name, [value for value in values if isinstance(value, str)]))
-    return codes, 0
 
 
-def _misspellings(name: Hashable, levels: list[str]) -> list[str]:
-    """A doubt about levels that may be slips: near copies of another, or a word such as n/a among numbers."""
-    spellings: dict[str, str] = {}
-    for level in levels:
-        other = spellings.setdefault(unicodedata.normalize("NFKC", level).casefold().strip().rstrip("."), level)
-        if other != level:
-            return [f"Column {name!r} has both {other!r} and {level!r}, which count as two levels."]
-    words = [level for level in levels if not level.lstrip("-").replace(".", "", 1).isdecimal()]
-    if len(words) == 1 < len(levels) - 1:
-        return [
-            f"Column {name!r} holds numbers and {words[0]!r}. That counts as a level unless it is in missing_values."
-        ]
-    return []
+def _evident_type(distinct: "pd.Index[Any]") -> str | None:
+    """Decimals are continuous, and what is not a number is discrete. Whole numbers may be either."""
+    if distinct.inferred_type not in _NUMBER_KINDS or not len(distinct):
+        return DISCRETE
+    if distinct.inferred_type == "integer":
+        return None
+    numbers = distinct.to_numpy(dtype=float)
+    return None if (np.isfinite(numbers) & (numbers == np.round(numbers))).all() else CONTINUOUS
 
 
-def _doubts(names: tuple[Hashable, ...], levels: Ints, seen: Ints, rows: int) -> list[str]:
-    doubts = {
-        "Column {} has one value only, so it stays without edges.": levels == 1,
-        "Column {} declares levels that never occur. They count in the score.": seen < levels,
-        "Column {} has so many distinct values that it may be an identifier or a measurement. Each value counts as "
-        "a level: remove or bin the column if that is not meant.": (seen > _MANY_LEVELS) & (seen * seen > rows),
-    }
-    return [
-        text.format(listed(names[v] for v in np.flatnonzero(flagged)))
-        for text, flagged in doubts.items()
-        if flagged.any()
-    ]
+def _numbers(name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]") -> Floats:
+    if (codes < 0).any():
+        raise DataError(
+            f"Column {name!r} is continuous and has missing values, which cannot be a level. Set missing to 'drop', "
+            "or exclude the column."
+        )
+    plain = distinct.inferred_type in _NUMBER_KINDS
+    numbers = np.asarray(distinct if plain else pd.to_numeric(distinct.to_numpy(object), errors="coerce"), dtype=float)
+    for row in np.flatnonzero(~np.isfinite(numbers)[codes])[:1]:
+        raise DataError(
+            f"Column {name!r} is continuous, but holds {distinct.tolist()[codes[row]]!r}, which is no finite number. "
+            "If that means missing, list it in missing_values (--missing-values)."
+        )
+    own: Floats = numbers[codes]
+    return own
+
+
+def _levels(
+    name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]", declared: bool
+) -> tuple[NDArray[Any], tuple[Hashable, ...]]:
+    """The codes and labels in their natural order: as declared or sorted, and then missing."""
+    if len(distinct) > MOST_LEVELS:
+        raise DataError(
+            f"Column {name!r} has {len(distinct):,} levels, and the limit is {MOST_LEVELS:,}. Exclude it, bin it, or "
+            "state it as continuous."
+        )
+    labels = distinct.tolist()
+    if distinct.inferred_type == "floating" and _evident_type(distinct) is None:  # gaps make whole numbers floats
+        labels = [int(label) for label in labels]
+    order = list(range(len(labels)))
+    try:
+        order = order if declared else sorted(order, key=labels.__getitem__)
+    except TypeError:
+        order.sort(key=lambda code: (type(labels[code]).__name__, str(labels[code])))
+    recoded = np.append(np.argsort(order), len(order))[codes]
+    return recoded, (*(labels[code] for code in order), *([None] if (codes < 0).any() else []))

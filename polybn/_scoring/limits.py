@@ -9,13 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 from polybn._base.bits import Floats, Ints
-from polybn._base.errors import ConstraintError, OptionError, listed, unknown
+from polybn._base.errors import ConstraintError, OptionError, listed
 from polybn._base.run import whole_number
 from polybn._constraints import Numbering, ParentRules
 
 MaxParents = int | Mapping[Any, int | None] | Literal["auto"] | None
 
-PARENT_PRIORS = ("uniform", "size")
 # max_parents="auto" keeps families × distinct rows within this budget. Fewer rows count as _FEWEST_ROWS.
 _AUTO_BUDGET = 2 * 10**10
 _FEWEST_ROWS = 1000
@@ -69,10 +68,8 @@ def count_families(rules: ParentRules, limits: Ints) -> int:
     return sum(times * math.comb(options, size) for (options, most), times in kinds.items() for size in range(most + 1))
 
 
-def size_prior(parent_prior: str, variables: int) -> Floats:
+def size_prior(parent_prior: object, variables: int) -> Floats:
     """The log prior of a parent set, by its size."""
-    if not isinstance(parent_prior, str) or parent_prior not in PARENT_PRIORS:
-        raise unknown("parent_prior", parent_prior, PARENT_PRIORS)
-    if parent_prior == "uniform":
+    if parent_prior != "size":
         return np.zeros(variables)
     return np.array([0.0 - math.log(math.comb(variables - 1, size)) for size in range(variables)])
