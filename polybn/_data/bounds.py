@@ -4,7 +4,7 @@ from polybn._base.errors import DataError
 
 MOST_VARIABLES = 5_000
 MOST_LEVELS = 100_000
-MOST_FAMILIES = 10**9
+MOST_FAMILIES = 10**11
 
 
 def check_variables(count: int, holder: str, advice: str = "") -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from polybn._base.bits import Flags, Floats, Ints
 from polybn._base.jit import helper, inlined, int64, kernel
 from polybn._scoring.cells import SIZE, Cells, Columns, Lanes, make_cells, merge, most_cells, split
-from polybn._scoring.scores import FIXED_PRIOR, LIKELIHOOD, Formula
+from polybn._scoring.scores import FACTORED_NML, FIXED_PRIOR, LIKELIHOOD, SPARSE_PRIOR, Formula
 from polybn._scoring.terms import (
     Listed,
     Terms,
@@ -35,9 +35,9 @@ class Scratch(NamedTuple):
 class Counted(NamedTuple):
     """By set, or by set and child."""
 
-    scores: Floats  # without the prior on sizes; -inf where not wanted
+    scores: Floats  # without the prior on parent sets; -inf where not wanted
     parent_fit: Floats  # Σ_j t(n_j), for a score-equivalent score
-    occupied: Floats  # at most the family's non-empty cells, for Dirichlet scores; only if it has room
+    ceiling: Floats  # no superset scores higher, for Dirichlet scores and fNML; only if it has room
 
 
 class Counter:
@@ -47,15 +47,16 @@ class Counter:
         self.formula, self.columns, self.lanes, self.size = formula, columns, lanes, size
         self.local = threading.local()
 
-    def count(self, parents: Ints, wanted: Flags, with_cells: bool) -> Counted:
+    def count(self, parents: Ints, wanted: Flags, with_ceiling: bool) -> Counted:
         """Score each row of `parents` for the wanted children. Sets that follow each other should start alike."""
         if not hasattr(self.local, "scratch"):
             capacity = most_cells(self.columns, self.size)
-            cells, terms = make_cells(self.lanes, capacity, self.size), make_terms(int(self.columns.weights.sum()))
+            cells = make_cells(self.lanes, capacity, self.size)
+            terms = make_terms(int(self.columns.weights.sum()), self.formula.form == SPARSE_PRIOR)
             shared, sums = np.empty(capacity, dtype=np.uint32), np.empty(cells.counts.shape[1])
             self.local.scratch = Scratch(cells, terms, np.full(self.size, -1), shared, sums)
-        occupied = np.zeros((len(wanted) if with_cells else 0, wanted.shape[1]))
-        counted = Counted(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), occupied)
+        ceiling = np.zeros((len(wanted) if with_ceiling else 0, wanted.shape[1]))
+        counted = Counted(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), ceiling)
         _count_sets(self.formula, self.columns, self.lanes, self.local.scratch, parents, wanted, counted)
         return counted
 
@@ -102,7 +103,12 @@ def _score_children(
     cells, terms, path, shared, sums = scratch
     small_count, large_count, alone = list_shared(cells, len(path), terms, shared)
     small, large = shared[:small_count], shared[len(shared) - large_count :]
-    outer_prior, first = -1.0, 0
+    if formula.form == SPARSE_PRIOR:
+        configurations = small_count + large_count + alone
+    outer_prior, plain_fit, first = math.inf, 0.0, 0
+    if formula.form == FACTORED_NML:
+        sum_lanes(terms, find_slot(terms, 0.0), cells, small, large, int64(SIZE), sums[: SIZE + 1])
+        plain_fit = sums[SIZE]
     while first < len(wanted):
         end = first + 1
         if wanted[first]:
@@ -116,9 +122,9 @@ def _score_children(
                 slot = find_slot(terms, prior)
                 sum_lanes(terms, slot, cells, small, large, int64(SIZE), sums[: SIZE + 1])
                 outer_prior, counted.parent_fit[row] = prior, sums[SIZE] + alone * terms.values[slot, 1]
-            slot, lane = find_slot(terms, prior / levels), lanes.starts[first]
+            slot, lane = find_slot(terms, prior / levels if prior > 0 else 0.0), lanes.starts[first]
             sum_lanes(terms, slot, cells, small, large, lane, sums[lane : lanes.starts[end]])
-            # A row that is alone in its cell adds 0 to the likelihood, and -ln r under any Dirichlet prior.
+            # A row that is alone in its cell adds 0 to the likelihood, and -ln r under any Dirichlet prior or fNML.
             offset = formula.weight * configurations * (levels - 1) if prior == 0 else alone * math.log(levels)
             for child in range(first, end):
                 if not wanted[child]:
@@ -128,9 +134,11 @@ def _score_children(
                 for value in sums[own:own_end]:
                     inner += value
                 counted.scores[row, child] = inner - sums[SIZE] - offset
-                if len(counted.occupied):
+                if len(counted.ceiling) and prior < 0:
+                    counted.ceiling[row, child] = plain_fit - sums[SIZE] - offset
+                elif len(counted.ceiling):
                     occupied = max(count_occupied(cells, small, own, own_end), small_count)
-                    counted.occupied[row, child] = alone + large_count + occupied
+                    counted.ceiling[row, child] = -(alone + large_count + occupied) * math.log(levels)
         first = end
 
 
@@ -144,7 +152,9 @@ def _any(flags: Flags) -> bool:
 
 @inlined
 def _cell_prior(formula: Formula, configurations: float, levels: int) -> float:
-    """r·a, the Dirichlet weight of one parent configuration; 0 for the likelihood."""
+    """r·a, the Dirichlet weight of one parent configuration; 0 for the likelihood, and -r for fNML."""
+    if formula.form == FACTORED_NML:
+        return -1.0 * levels
     if formula.form == LIKELIHOOD:
         return 0.0
     return formula.weight * levels if formula.form == FIXED_PRIOR else formula.weight / configurations

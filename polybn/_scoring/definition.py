@@ -1,28 +1,70 @@
-"""The score of one family, straight from its definition. The checker trusts this, and not the compiled counting."""
+"""The score of one family, straight from its definition. The checker trusts this, and not the compiled scoring."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from polybn._base.bits import Ints
-from polybn._data.coding import CodedData
-from polybn._scoring.scores import FIXED_PRIOR, LIKELIHOOD, Score
+from polybn._base.bits import Floats, Ints
+from polybn._base.errors import OptionError, listed
+from polybn._data.coding import CONTINUOUS, CodedData
+from polybn._scoring.fitting import EXACT, ROUNDING, check_varying, collinear, is_luck
+from polybn._scoring.regret import regret
+from polybn._scoring.scores import (
+    FACTORED_NML,
+    FIXED_PRIOR,
+    LIKELIHOOD,
+    QUOTIENT_NML,
+    SPARSE_PRIOR,
+    BGe,
+    Formula,
+    Score,
+    UserScore,
+)
 
 
-def family_score(data: CodedData, child: int, parents: Iterable[int], score: Score) -> float:
-    form, weight = score._formula(data.rows)
-    levels, configurations = int(data.levels[child]), 1.0
-    labels = np.zeros(data.rows, dtype=np.int64)
+def family_score(data: CodedData, child: int, parents: Sequence[int], score: Score) -> float:
+    """The score, or -inf for a family that has none."""
+    if isinstance(score, UserScore):
+        return score._of(data.frame, data.names[child], tuple(data.names[parent] for parent in parents))
+    measured = [parent for parent in parents if data.types[parent] == CONTINUOUS]
+    labels, configurations = np.zeros(data.rows, dtype=np.int64), 1.0
     for parent in parents:
         labels = _refine(labels, data, parent)
         configurations *= int(data.levels[parent])
-    outer, inner = np.bincount(labels), np.bincount(_refine(labels, data, child))
+    if not math.isfinite(configurations * int(data.levels[child])):
+        raise OptionError(f"The parents of {data.names[child]!r} have too many configurations to be scored.")
 
+    if data.types[child] != CONTINUOUS:
+        if measured:
+            raise OptionError(
+                f"The continuous {listed(data.names[parent] for parent in measured)} cannot be a parent of the "
+                f"discrete {data.names[child]!r}."
+            )
+        return _discrete(data, child, labels, configurations, score._formula(data.rows))
+    check_varying(data, [child, *measured])
+    if isinstance(score, BGe):
+        return _log_marginal(data, [*parents, child], score) - _log_marginal(data, [*parents], score)
+    cells = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.unique(labels, return_counts=True)[1])[:-1])
+    fit = math.fsum(_gaussian_likelihood(data.values[np.ix_([*measured, child], rows)]) for rows in cells)
+    if fit == -math.inf and len(measured) == len(parents) and not is_luck(data.rows, len(parents)):
+        raise collinear(data.names[child], (data.names[parent] for parent in parents))
+    return fit - score._formula(data.rows).weight * configurations * (len(measured) + 2)
+
+
+def _discrete(data: CodedData, child: int, labels: Ints, configurations: float, formula: Formula) -> float:
+    (form, weight), levels = formula, int(data.levels[child])
+    outer, inner = np.bincount(labels), np.bincount(_refine(labels, data, child))
+    fit = _total(inner, lambda n: n * math.log(n)) - _total(outer, lambda n: n * math.log(n))
     if form == LIKELIHOOD:
-        fit = _total(inner, lambda n: n * math.log(n)) - _total(outer, lambda n: n * math.log(n))
         return fit - weight * configurations * (levels - 1)
+    if form == QUOTIENT_NML:
+        return fit - regret(data.rows, configurations * levels) + regret(data.rows, configurations)
+    if form == FACTORED_NML:
+        return fit - _total(outer, lambda n: regret(n, levels))
+    if form == SPARSE_PRIOR:
+        configurations = int(np.count_nonzero(outer))
     prior = weight if form == FIXED_PRIOR else weight / (configurations * levels)
     return _total(inner, _log_rising(prior)) - _total(outer, _log_rising(prior * levels))
 
@@ -40,3 +82,42 @@ def _log_rising(prior: float) -> Callable[[int], float]:
 def _total(counts: Ints, term: Callable[[int], float]) -> float:
     values, repeats = np.unique(counts[counts > 0], return_counts=True)
     return math.fsum(times * term(value) for value, times in zip(values.tolist(), repeats.tolist(), strict=True))
+
+
+def _centred(columns: Floats) -> Floats:
+    shifted = columns - columns[:, :1]
+    centred: Floats = shifted - shifted.mean(axis=1, keepdims=True)
+    return centred
+
+
+def _gaussian_likelihood(columns: Floats) -> float:
+    """Of the last column given the others, or -inf if the rows are too few or the fit is exact."""
+    count, rows = columns.shape
+    if rows <= count:
+        return -math.inf
+    exponents = np.frexp(np.abs(columns).max(axis=1))[1]
+    columns = np.ldexp(columns, -exponents[:, None])
+    centred = _centred(columns)
+    floors = EXACT * np.square(centred).sum(axis=1) + rows * (ROUNDING * columns.mean(axis=1)) ** 2
+    # The last diagonal entry of a QR factor is the length of the last column's residual.
+    independent: list[int] = []
+    for column in range(count):
+        squares = float(np.linalg.qr(centred[[*independent, column]].T, mode="r")[-1, -1]) ** 2
+        if squares > floors[column]:
+            independent.append(column)
+    if count - 1 not in independent:
+        return -math.inf
+    return -rows * ((math.log(2 * math.pi * squares / rows) + 1) / 2 + int(exponents[-1]) * math.log(2))
+
+
+def _log_marginal(data: CodedData, variables: list[int], score: BGe) -> float:
+    """The log density of some columns under the normal-Wishart prior."""
+    if not variables:
+        return 0.0
+    size, rows, (spare, scale) = len(variables), data.rows, score._prior(len(data.names))
+    stacked = np.vstack([_centred(data.values[variables]).T, math.sqrt(scale) * np.eye(size)])
+    log_determinant = 2 * float(np.log(np.abs(np.diag(np.linalg.qr(stacked, mode="r")))).sum())
+    freedom = spare + size
+    gammas = math.fsum(math.lgamma((rows + freedom - i) / 2) - math.lgamma((freedom - i) / 2) for i in range(size))
+    each = math.log(score.ess_mean / (rows + score.ess_mean)) - rows * math.log(math.pi) + freedom * math.log(scale)
+    return gammas + (size * each - (rows + freedom) * log_determinant) / 2

@@ -17,14 +17,14 @@ from polybn._base.bits import Floats, Ints, lowest, pack, popcount
 from polybn._base.jit import inlined, kernel
 from polybn._base.run import Run
 from polybn._scoring.cells import Columns
-from polybn._scoring.limits import count_families
 from polybn._scoring.pruning import TIE
 from polybn._scoring.request import Families, Request
-from polybn._scoring.scores import FIXED_PRIOR, LIKELIHOOD, Formula
+from polybn._scoring.scores import LIKELIHOOD, SHARED_PRIOR, Formula
 from polybn._scoring.terms import Terms, find_slot, look_up, make_terms
 
 _FAMILIES_A_SET = 3  # the walk scores about this many families in the time that the lattice needs for one set
 _FEWEST_VARIABLES, _MOST_VARIABLES, _MOST_LEVELS = 13, 26, 32
+_HALF = _MOST_VARIABLES // 2
 _STEP_WORK = 2**24  # rows × sets
 
 
@@ -43,8 +43,10 @@ class _Partitions(NamedTuple):
 
 def suits_lattice(request: Request, run: Run) -> bool:
     """Whether the lattice is the cheaper way. The choice does not depend on the number of threads."""
-    columns, (form, weight), variables = request.columns, request.formula, len(request.limits)
-    if form == FIXED_PRIOR or not request.prune or not _FEWEST_VARIABLES <= variables <= _MOST_VARIABLES:
+    columns, (form, weight), variables = request.columns, request.score._formula(request.rows), len(request.limits)
+    if form not in (LIKELIHOOD, SHARED_PRIOR) or not request.prune:
+        return False
+    if not _FEWEST_VARIABLES <= variables <= _MOST_VARIABLES:
         return False
     if (
         columns.levels.max() > _MOST_LEVELS
@@ -55,7 +57,7 @@ def suits_lattice(request: Request, run: Run) -> bool:
     if form == LIKELIHOOD:  # the walk ends where the penalty passes the entropy of a binary child
         affordable = np.cumprod(np.sort(columns.levels), dtype=float) * weight < columns.weights.sum() * math.log(2) / 2
         limits = np.minimum(limits, affordable.sum())
-    return count_families(request.rules, limits) > _FAMILIES_A_SET << variables
+    return request.families(limits) > _FAMILIES_A_SET << variables
 
 
 def score_lattice(request: Request, run: Run) -> list[Families]:
@@ -69,7 +71,7 @@ def score_lattice(request: Request, run: Run) -> list[Families]:
 
     # Each child's pass holds half a lattice, so no more than the memory allows run at once.
     at_once = max(1, run.memory_limit // (4 << variables) - 4)
-    groups = np.array_split(np.arange(variables), -(-variables // at_once))
+    groups = np.array_split(request.children, -(-len(request.children) // at_once))
     return [families for group in groups for families in run.map(partial(_families, request, values), group.tolist())]
 
 
@@ -91,7 +93,8 @@ def _fill(
         local.parts = _Partitions(np.full(depths, rows), np.zeros(depths, np.int64), np.ones(depths), *lists, *scratch)
         local.parts.rows[0, :rows] = np.arange(rows)
     end, largest = min(start + length, len(values)), int(request.limits.max()) + 1
-    _count_range(request.formula, columns, codes, local.terms, local.parts, largest, start, values[start:end])
+    formula = request.score._formula(request.rows)
+    _count_range(formula, columns, codes, local.terms, local.parts, largest, start, values[start:end])
 
 
 @kernel
@@ -168,21 +171,36 @@ def _refine(
 
 def _families(request: Request, values: Floats, child: int) -> Families:
     banned, required = int(pack(~request.rules.allowed[child])[0]), int(pack(request.rules.required[child])[0])
-    prior = np.where(np.arange(len(request.prior)) <= request.limits[child], request.prior, -np.inf)
+    by_size, by_edge = request.prior
+    by_size = np.where(np.arange(len(by_size)) <= request.limits[child], by_size, -np.inf)
+    logs = np.zeros(2 * _HALF)
+    logs[: len(by_edge)] = by_edge[child] if by_edge.size else 0.0
+    halves = np.zeros((2, 1))
+    for bit in range(_HALF):
+        halves = np.hstack([halves, halves + logs[bit::_HALF, None]])
     best, kept = np.full(len(values) // 2, -np.inf), np.empty(len(values) // 2, dtype=np.int32)
-    masks = kept[: _keep_best(values, child, banned, required, prior, best, kept)].astype(np.int64)
-    scores = values[masks | 1 << child] - values[masks] + prior[np.bitwise_count(masks)]
+    masks = kept[: _keep_best(values, child, banned, required, by_size, halves, best, kept)].astype(np.int64)
+    prior = request.prior.of_families(np.full(len(masks), child), masks[:, None])
+    scores = values[masks | 1 << child] - values[masks] + prior
     return np.full(len(masks), child), masks[:, None], scores
 
 
 @kernel
 def _keep_best(
-    values: Floats, child: int, banned: int, required: int, prior: Floats, best: Floats, kept: NDArray[np.int32]
+    values: Floats,
+    child: int,
+    banned: int,
+    required: int,
+    by_size: Floats,
+    halves: Floats,
+    best: Floats,
+    kept: NDArray[np.int32],
 ) -> int:
     """List a child's sets that beat their subsets. `best` is indexed by the masks with the child's bit taken out.
 
     When all sets before `index` are final, the 2^v sets from `index` on, v being its lowest member, inherit from the
-    2^v sets just before. By then `index` itself has inherited from all its subsets.
+    2^v sets just before. By then `index` itself has inherited from all its subsets. `halves` holds the log weights of
+    the edges from each subset of the lower, and of the upper, half of the variables.
     """
     count, below = 0, (1 << child) - 1
     for index in range(len(best)):
@@ -191,7 +209,8 @@ def _keep_best(
         for offset in range(length):
             heirs[offset] = max(heirs[offset], sources[offset])
         mask = index & below | (index & ~below) << 1
-        score = values[mask | 1 << child] - values[mask] + prior[popcount(mask)]
+        score = values[mask | 1 << child] - values[mask] + by_size[popcount(mask)]
+        score += halves[0, mask & (1 << _HALF) - 1] + halves[1, mask >> _HALF]
         if score > best[index] + TIE and not mask & banned and not required & ~mask:
             best[index], kept[count] = score, mask
             count += 1

@@ -1,11 +1,19 @@
 """What scoring is asked for, and what it gives back."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
+import pandas as pd
+
 from polybn._base.bits import Floats, Ints
+from polybn._base.errors import OptionError
 from polybn._constraints import ParentRules
+from polybn._data.bounds import MOST_FAMILIES
 from polybn._scoring.cells import Columns
-from polybn._scoring.scores import Formula
+from polybn._scoring.limits import count_families
+from polybn._scoring.priors import Prior
+from polybn._scoring.regression import Measurements
+from polybn._scoring.scores import Score
 
 Families = tuple[Ints, Ints, Floats]  # children, masks, scores
 
@@ -13,11 +21,36 @@ WAYS_OUT = "Lower max_parents, rule out edges with constraints, or raise memory_
 
 
 class Request(NamedTuple):
-    """All families within the rules and limits or, with `prune`, those that beat their allowed subsets."""
+    """All families of `children` within the rules and limits or, with `prune`, those that beat their allowed subsets.
 
+    The data is there in the forms that the score needs: `columns` for discrete children, `measurements` for continuous
+    ones, or `frame` for a user's function. A request can be pickled, if that function can.
+    """
+
+    names: tuple[Hashable, ...]
+    score: Score
     columns: Columns
-    formula: Formula
+    measurements: Measurements | None
+    frame: pd.DataFrame | None
     rules: ParentRules
     limits: Ints
-    prior: Floats  # by number of parents
+    prior: Prior
     prune: bool
+    children: Ints
+
+    @property
+    def rows(self) -> int:
+        return int(self.columns.weights.sum())
+
+    def families(self, limits: Ints | None = None) -> int:
+        """How many families the children have within the rules."""
+        own = ParentRules(self.rules.allowed[self.children], self.rules.required[self.children])
+        return count_families(own, (self.limits if limits is None else limits)[self.children])
+
+
+def check_families(count: int) -> None:
+    if count > MOST_FAMILIES:
+        raise OptionError(
+            f"There are more than {MOST_FAMILIES:,} families to score, which is the limit. Lower max_parents, or rule "
+            "out edges with constraints."
+        )

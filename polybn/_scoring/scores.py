@@ -6,7 +6,7 @@ and level k, and n_j = Σ_k n_jk. Every discrete score has one of two forms:
     penalised likelihood   Σ_jk n_jk ln(n_jk / n_j) - a penalty, which for BIC and AIC is weight · q (r - 1)
     Dirichlet              Σ_j [ ln Γ(r a) - ln Γ(r a + n_j) + Σ_k ( ln Γ(a + n_jk) - ln Γ(a) ) ]
 
-The scores of a continuous child are in `regression`.
+The scores of a continuous child are in `continuous`.
 """
 
 import math

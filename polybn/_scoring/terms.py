@@ -1,7 +1,8 @@
 """Sums of a score's term over the counts in the cells.
 
 Both forms of score are Σ_jk t(n_jk, a) - Σ_j t(n_j, r a), where t(n, a) is n ln n for the likelihood (written a = 0
-here) and ln Γ(a + n) - ln Γ(a) for a Dirichlet prior. The terms of small counts are tabulated once for each a.
+here) and ln Γ(a + n) - ln Γ(a) for a Dirichlet prior. For fNML the outer term also holds the regret of r levels
+(written a = -r). The terms of small counts are tabulated once for each a.
 """
 
 import math
@@ -19,32 +20,43 @@ Listed = NDArray[np.uint32]
 _SLOTS = 512
 _PROBES = 8
 _TABULATED = 2048
+_FREE = math.inf
 
 
 class Terms(NamedTuple):
-    """A hash table: values[slot, n] = t(n, priors[slot]). A negative prior marks a free slot."""
+    """A hash table: values[slot, n] = t(n, priors[slot])."""
 
     priors: Floats
     values: Floats
 
 
-def make_terms(rows: int) -> Terms:
-    return Terms(np.full(_SLOTS + _PROBES, -1.0), np.empty((_SLOTS + _PROBES, min(rows + 1, _TABULATED))))
+def make_terms(rows: int, many_priors: bool = False) -> Terms:
+    slots, length = (16 * _SLOTS, _TABULATED // 8) if many_priors else (_SLOTS, _TABULATED)
+    return Terms(np.full(slots + _PROBES, _FREE), np.empty((slots + _PROBES, min(rows + 1, length))))
 
 
 @helper
 def _term(count: int, prior: float) -> float:
+    if prior > 0:
+        return math.lgamma(prior + count) - math.lgamma(prior)
     if prior == 0:
         return count * math.log(count)
-    return math.lgamma(prior + count) - math.lgamma(prior)
+    # The series of `regret`, up to where its terms no longer count.
+    term, total, scale, step = 1.0, 1.0, 0.0, 1
+    while term > 1e-18 * total:
+        term *= (count - step + 1) * (step - 2 - prior) / (count * step)
+        total, step = total + term, step + 1
+        if total > 1e200:
+            term, total, scale = term / total, 1.0, scale + math.log(total)
+    return count * math.log(count) + scale + math.log(total)
 
 
 @helper
 def find_slot(terms: Terms, prior: float) -> int:
     """The slot that tabulates t(·, prior), filled if need be. It is good until the next call."""
-    home = (int(np.float64(prior).view(np.int64)) >> 20) * 0x5851F42D4C957F2D >> 40 & (_SLOTS - 1)
+    home = (int(np.float64(prior).view(np.int64)) >> 20) * 0x5851F42D4C957F2D >> 40 & (len(terms.priors) - _PROBES - 1)
     slot = home
-    while slot < home + _PROBES and terms.priors[slot] >= 0 and terms.priors[slot] != prior:
+    while slot < home + _PROBES and terms.priors[slot] != _FREE and terms.priors[slot] != prior:
         slot += 1
     if terms.priors[slot] != prior:
         terms.priors[slot], terms.values[slot, 0] = prior, 0.0

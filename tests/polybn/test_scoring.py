@@ -7,7 +7,7 @@ import pytest
 
 import naive
 import polybn
-from polybn._scoring import families, limits, walk
+from polybn._scoring import discrete, families, limits, walk
 from support import random_constraints, random_frame
 
 SCORES = ["bic", "aic", "bdeu", "k2"]
@@ -37,7 +37,7 @@ def test_pruning_keeps_exactly_the_sets_that_beat_their_subsets(seed, lattice, m
     """No bound may lose such a set, whatever the score, prior, limits and constraints."""
     monkeypatch.setattr(walk, "_STEP_FAMILIES", [20, 2**17][seed % 5 > 0])
     monkeypatch.setattr(families, "suits_lattice", lambda request, run: lattice and request.prune and seed % 4 < 3)
-    monkeypatch.setattr(walk, "_SHARING_GAIN", [0, math.inf][seed // 8 % 2])
+    monkeypatch.setattr(discrete, "_SHARING_GAIN", [0, math.inf][seed // 8 % 2])
     n = 5 + seed % 3
     frame = random_frame(seed, n, [8, 30, 150, 1000][seed // 4 % 4], 2 + seed % 3)
     known = random_constraints(seed, n) if seed % 3 else {}
@@ -61,7 +61,7 @@ def test_pruning_keeps_exactly_the_sets_that_beat_their_subsets(seed, lattice, m
 def test_the_lattice_is_chosen_for_few_variables_and_no_limit_and_changes_nothing(score, monkeypatch):
     frame = random_frame(1, 13, 3000, 2)
     with monkeypatch.context() as patch:
-        patch.setattr(families, "Walk", None)
+        patch.setattr(families, "DiscreteWalk", None)
         by_lattice = as_dict(polybn.local_scores(frame, score=score, max_parents=None))
     monkeypatch.setattr(families, "suits_lattice", lambda request, run: False)
     assert by_lattice == pytest.approx(as_dict(polybn.local_scores(frame, score=score, max_parents=None)), abs=1e-8)
@@ -73,7 +73,7 @@ def test_the_lattice_is_chosen_for_few_variables_and_no_limit_and_changes_nothin
 def test_sharing_counts_changes_nothing_with_many_lanes(score, levels, monkeypatch):
     frame, tables = random_frame(levels, 20, 150, levels), []
     for gain in (0, math.inf):
-        monkeypatch.setattr(walk, "_SHARING_GAIN", gain)
+        monkeypatch.setattr(discrete, "_SHARING_GAIN", gain)
         tables.append(as_dict(polybn.local_scores(frame, score=score, max_parents=2, prune=False)))
     assert tables[0] == pytest.approx(tables[1], abs=1e-7)
 

@@ -1,0 +1,36 @@
+"""When a linear fit has no likelihood. The compiled scoring and the definition keep to the same rules.
+
+A fit on k continuous parents needs k + 2 rows, and must leave a residual: else its likelihood is unbounded.
+"""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from polybn._base.errors import DataError, listed
+from polybn._data.coding import CodedData
+
+# A sum of squared residuals counts as 0 up to EXACT · (that without parents) + rows · (ROUNDING · mean)².
+EXACT, ROUNDING = 1e-10, 1e-15
+# With this many rows to spare, an exact fit is a property of the variables and not luck.
+AMPLE_ROWS = 5
+
+
+def is_luck(rows: int, parents: int) -> bool:
+    """Whether an exact fit on all rows says nothing about the variables."""
+    return rows - parents - 1 < min(parents, AMPLE_ROWS)
+
+
+def collinear(child: Hashable, parents: Iterable[Hashable]) -> DataError:
+    return DataError(
+        f"Column {child!r} is a linear function of {listed(parents)}, so its Gaussian likelihood is infinite. Exclude "
+        "one of these columns, or use the score 'bge' if all columns are continuous."
+    )
+
+
+def check_varying(data: CodedData, variables: Iterable[int]) -> None:
+    spans = {data.names[v]: (data.values[v].min(), data.values[v].max()) for v in variables}
+    if constant := [name for name, (low, high) in spans.items() if high / 4 - low / 4 <= ROUNDING * np.abs(high)]:
+        raise DataError(
+            f"Column {listed(constant)} is continuous and has one value only, so it has no Gaussian score. Exclude it."
+        )
