@@ -44,9 +44,12 @@ def read_text(path: FilePath, encoding: str = "utf-8-sig", *, advice: str = "Sav
 
 
 def write_text(path: FilePath, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: FilePath, content: bytes) -> None:
     """Replace a file in one step, so that a failure leaves the old one whole."""
     file = Path(path).expanduser().resolve()
-    content = text.encode()
     if file.suffix.lower() in _COMPRESSION:
         content = _COMPRESSION[file.suffix.lower()].compress(content)
     draft = file.parent / f".polybn-{secrets.token_hex(8)}"

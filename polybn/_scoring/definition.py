@@ -47,7 +47,8 @@ def family_score(data: CodedData, child: int, parents: Sequence[int], score: Sco
     if isinstance(score, BGe):
         return _log_marginal(data, [*parents, child], score) - _log_marginal(data, [*parents], score)
     cells = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.unique(labels, return_counts=True)[1])[:-1])
-    fit = math.fsum(_gaussian_likelihood(data.values[np.ix_([*measured, child], rows)]) for rows in cells)
+    columns = data.values[[*measured, child]]
+    fit = math.fsum(_gaussian_likelihood(columns[:, rows]) for rows in cells)
     if fit == -math.inf and len(measured) == len(parents) and not is_luck(data.rows, len(parents)):
         raise collinear(data.names[child], (data.names[parent] for parent in parents))
     return fit - score._formula(data.rows).weight * configurations * (len(measured) + 2)
@@ -90,19 +91,24 @@ def _centred(columns: Floats) -> Floats:
     return centred
 
 
+def _residual_lengths(columns: Floats) -> Floats:
+    """Of each column, after least squares on those before it."""
+    lengths: Floats = np.abs(np.diag(np.linalg.qr(columns.T, mode="r")))
+    return lengths
+
+
 def _gaussian_likelihood(columns: Floats) -> float:
     """Of the last column given the others, or -inf if the rows are too few or the fit is exact."""
-    count, rows = columns.shape
+    count, rows = len(columns), len(columns[0])
     if rows <= count:
         return -math.inf
     exponents = np.frexp(np.abs(columns).max(axis=1))[1]
     columns = np.ldexp(columns, -exponents[:, None])
     centred = _centred(columns)
     floors = EXACT * np.square(centred).sum(axis=1) + rows * (ROUNDING * columns.mean(axis=1)) ** 2
-    # The last diagonal entry of a QR factor is the length of the last column's residual.
     independent: list[int] = []
     for column in range(count):
-        squares = float(np.linalg.qr(centred[[*independent, column]].T, mode="r")[-1, -1]) ** 2
+        squares = float(_residual_lengths(centred[[*independent, column]])[-1]) ** 2
         if squares > floors[column]:
             independent.append(column)
     if count - 1 not in independent:
@@ -115,8 +121,8 @@ def _log_marginal(data: CodedData, variables: list[int], score: BGe) -> float:
     if not variables:
         return 0.0
     size, rows, (spare, scale) = len(variables), data.rows, score._prior(len(data.names))
-    stacked = np.vstack([_centred(data.values[variables]).T, math.sqrt(scale) * np.eye(size)])
-    log_determinant = 2 * float(np.log(np.abs(np.diag(np.linalg.qr(stacked, mode="r")))).sum())
+    stacked = np.hstack([_centred(data.values[variables]), math.sqrt(scale) * np.eye(size)])
+    log_determinant = 2 * float(np.log(_residual_lengths(stacked)).sum())
     freedom = spare + size
     gammas = math.fsum(math.lgamma((rows + freedom - i) / 2) - math.lgamma((freedom - i) / 2) for i in range(size))
     each = math.log(score.ess_mean / (rows + score.ess_mean)) - rows * math.log(math.pi) + freedom * math.log(scale)

@@ -116,8 +116,15 @@ class Fitter:
 
     def _scratch(self) -> tuple[_Projections, _Groups]:
         (height, width), rows, depths = self.data.factor.shape, len(self.data.values), self.size + 1
-        stacks = np.zeros((depths, height, width)), np.zeros((depths, width)), np.zeros(depths)
-        projections = _Projections(np.full(depths, -1), *stacks, *np.zeros((2, width)), np.zeros((_BLOCK, width)))
+        projections = _Projections(
+            path=np.full(depths, -1),
+            residuals=np.zeros((depths, height, width)),
+            squares=np.zeros((depths, width)),
+            volumes=np.zeros(depths),
+            floors=np.zeros(width),
+            products=np.zeros(width),
+            block=np.zeros((_BLOCK, width)),
+        )
         order, cell_of = np.zeros((2, depths, rows), dtype=np.int32)
         order[0] = np.arange(rows)
         starts, tally = np.zeros(rows + 1, dtype=np.int64), np.zeros(self.data.levels.max() + 1, dtype=np.int64)

@@ -56,7 +56,6 @@ def test_reading_options_and_labels_that_look_like_numbers(tmp_path):
         (",b\n1,2\n", "column 1 has no name"),
         ("yes,no\nno,no\nyes,yes\n", "looks like data"),
         ("A,B\n0,x\n1,y\n0,\n1,NA\n", "column 'B', first in data row 3.*'drop'.*'category'"),
-        ("X,Y\n.11,a\n.23,b\n", "'X' holds decimals"),
     ],
 )
 def test_a_bad_table_names_its_cause(content, cause, tmp_path):
@@ -93,7 +92,7 @@ def test_doubtful_columns():
     assert result.dag.degree("K") == 0 and "'K'" in result.warnings[0]
     with pytest.warns(polybn.PolybnWarning, match="'id', 'copy' .* identifier"):
         frame = random_frame(1, 3, 30_000).assign(id=range(30_000), copy=range(30_000))
-        assert polybn.solve(frame, memory_limit="200MiB").status == "optimal"
+        assert polybn.solve(frame, types="discrete", memory_limit="200MiB").status == "optimal"
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def as_dict(table):
 @pytest.mark.parametrize(("rows", "levels"), [(7, 3), (60, 5), (200, 60), (5000, 2)])
 def test_counting_equals_the_definition(score, rows, levels):
     """The shapes reach rows alone in their cell, children without lanes, heavy rows, and counts past the tables."""
-    frame = random_frame(rows, 4, rows, levels)
+    frame = random_frame(rows, 4, rows, levels).astype("category")
     found = as_dict(polybn.local_scores(frame, score=score, max_parents=None, prune=False))
     assert len(found) == 4 * 2**3
     for (child, parents), value in found.items():
@@ -71,7 +71,7 @@ def test_the_lattice_is_chosen_for_few_variables_and_no_limit_and_changes_nothin
 @pytest.mark.parametrize("score", ["bic", "bdeu"])
 @pytest.mark.parametrize("levels", [2, 9, 40])
 def test_sharing_counts_changes_nothing_with_many_lanes(score, levels, monkeypatch):
-    frame, tables = random_frame(levels, 20, 150, levels), []
+    frame, tables = random_frame(levels, 20, 150, levels).astype("category"), []
     for gain in (0, math.inf):
         monkeypatch.setattr(discrete, "_SHARING_GAIN", gain)
         tables.append(as_dict(polybn.local_scores(frame, score=score, max_parents=2, prune=False)))
