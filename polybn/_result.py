@@ -1,24 +1,27 @@
-"""The result of a search: what it holds, how it prints, and its JSON form."""
+"""The result of a search: what it holds, how it prints, and the ways to other outputs."""
 
-import json
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
-from polybn._base.errors import DataError, PolybnError, PolybnWarning, listed
-from polybn._constraints import Constraints, Edge, as_edges, find_cycle
-from polybn._data.files import FilePath, read_text, write_text
+from polybn._base.errors import listed, unknown
+from polybn._constraints import Edge
+from polybn._data.coding import Data, Types
+from polybn._data.files import FilePath, write_text
+from polybn._out import page
+from polybn._out.charts import draw_history
+from polybn._out.comparison import comparison_section
+from polybn._out.graph_files import export_graph
+from polybn._out.model import Model, fit_model
+from polybn._out.network import Network
+from polybn._out.pictures import Picture, draw_network
+from polybn._out.posterior import EdgeProbabilities, weighted
+from polybn._out.saved import Status, read_fields, result_json
 
 if TYPE_CHECKING:
     import networkx as nx
 
-Status = Literal["optimal", "time_limit", "memory_limit", "interrupted"]
-
-_FORMAT, _VERSION = "polybn-result", 1
 _STOPS = {"time_limit": "the time limit", "memory_limit": "the memory limit", "interrupted": "an interrupt"}
 
 
@@ -55,45 +58,102 @@ class Result:
     types: dict[Hashable, str]
     history: tuple[tuple[float, float, float], ...]
 
+    @property
+    def _network(self) -> Network:
+        return Network(self._variables, self._edges, frozenset(self._undirected), self.types)
+
     @cached_property
     def dag(self) -> "nx.DiGraph[Any]":
         """The network, with every variable."""
-        return self._graph(self._edges)
+        return self._network.directed().graph()
 
     @cached_property
     def cpdag(self) -> "nx.DiGraph[Any]":
         """The network with an edge both ways where an equivalent one within the constraints has it reversed."""
-        return self._graph((*self._edges, *((child, parent) for parent, child in self._undirected)))
-
-    def _graph(self, edges: tuple[Edge, ...]) -> "nx.DiGraph[Any]":
-        import networkx as nx  # slow to load, and the command has no use for it
-
-        graph: nx.DiGraph[Any] = nx.DiGraph()
-        graph.add_nodes_from(self._variables)
-        graph.add_edges_from(edges)
-        return graph
+        return self._network.graph()
 
     @property
     def gap(self) -> float:
         """By how many nats another network could be better."""
         return self.bound - self.score
 
+    def fit(self, data: Data, *, smoothing: float = 0.0, missing: str | None = None, types: Types = None) -> Model:
+        """Estimate the parameters of `dag`.
+
+        Args:
+            data: A table with the network's columns, usually the one that it was learned from.
+            smoothing: A number of imagined rows, spread evenly over each discrete variable's table, as BDeu spreads
+                its ess. With 0 the estimates maximise the likelihood.
+            missing, types: As in `solve`. By default those of the search.
+        """
+        missing = missing or self.settings.get("missing", "error")
+        return fit_model(self._network, data, smoothing, missing, types, self.warnings)
+
+    def export(self, path: FilePath, *, kind: Literal["dag", "cpdag"] = "dag") -> None:
+        """Write the graph as .dot, .graphml, .csv (adjacency matrix) or .txt (bnlearn's model string)."""
+        export_graph(self._graph(kind), path)
+
+    def plot(
+        self, *, kind: Literal["cpdag", "dag", "history"] = "cpdag", posterior: EdgeProbabilities | None = None
+    ) -> Picture:
+        """A picture of the network, or of the best score and the bound over time.
+
+        With a `posterior`, each edge shows its probability: that of its direction, or of either if it has none.
+        """
+        if kind == "history":
+            return draw_history(self.history)
+        network = self._graph(kind, "history")
+        return draw_network(network if posterior is None else weighted(network, posterior))
+
+    def _graph(self, kind: str, *other_kinds: str) -> Network:
+        if kind not in ("dag", "cpdag"):
+            raise unknown("kind", kind, ("dag", "cpdag", *other_kinds))
+        return self._network.directed() if kind == "dag" else self._network
+
+    def report(self, path: FilePath, *, known: Any = None, posterior: EdgeProbabilities | None = None) -> None:
+        """Write one self-contained web page. `known` adds a comparison, and `posterior` the edges' probabilities."""
+        page.write_report(path, "Bayesian network", self._verdict(), *self._sections(known, posterior))
+
+    def _verdict(self) -> str:
+        return page.summary(*self._summary(), settled=self.status == "optimal")
+
+    def _sections(self, known: Any, posterior: EdgeProbabilities | None = None) -> list[str]:
+        meaning = "No network within the settings scores above the bound, so a gap of 0 is a proof."
+        return [
+            page.warnings_section(self.warnings),
+            page.section("Network", self._figure(posterior) + page.causes_note()),
+            comparison_section(self, known),
+            page.section("Variables", page.variables_table(self._network)),
+            page.section("Search", page.figure(partial(self.plot, kind="history"), meaning)),
+            page.settings_section(self.settings),
+        ]
+
+    def _figure(self, posterior: EdgeProbabilities | None = None, otherwise: str = "") -> str:
+        caption = "An edge without an arrow can go either way in an equivalent network." * bool(self._undirected)
+        caption += " The numbers are posterior probabilities." * (posterior is not None)
+        caption += page.shapes_caption(self._network)
+        return page.figure(partial(self.plot, posterior=posterior), caption.strip(), otherwise)
+
+    def _repr_html_(self) -> str:
+        network = self._figure(otherwise=page.variables_table(self._network))
+        return page.fragment(self._verdict(), page.warnings_list(self.warnings), network)
+
     def __repr__(self) -> str:
-        return f"<Result: {self.status}, score {self.score:.6f}, {self._size()}>"
+        return f"<Result: {self.status}, score {self.score:.6f}, {self._network.size()}>"
 
-    def _size(self) -> str:
-        return f"{len(self._variables)} variables, {len(self._edges)} edges"
-
-    def __str__(self) -> str:
-        limit = self.settings["max_parents"]
+    def _summary(self) -> tuple[str, dict[str, str]]:
+        """A title, and labelled facts."""
+        limit, prior = self.settings["max_parents"], self.settings["parent_prior"]
         facts = {"score": f"{self.score:.6f} ({self.settings['score'] or 'from a score file'})"}
-        if self.settings["parent_prior"] != "uniform":
-            facts["prior"] = f"{self.log_prior:.6f} of that ({self.settings['parent_prior']})"
+        if prior != "uniform":
+            facts["prior"] = f"{self.log_prior:.6f} of that ({prior if isinstance(prior, str) else 'edge weights'})"
         if self.status == "optimal":
             title = f"Optimal network, proved by {self.engine}"
         else:
             title = f"Best network found before {_STOPS[self.status]}, not proved best"
             facts["bound"] = f"{self.bound:.6f} (gap {self.gap:.6f})"
+        if self.types:
+            facts["types"] = self._network.type_counts()
         if limit is None:
             facts["parents"] = "no limit" if self.settings["score"] else "as in the score file"
         else:
@@ -102,35 +162,21 @@ class Result:
             facts["parents"] += f"; reached by {listed(self.at_limit)}, so a higher limit may score better"
         stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.times.items())
         facts["time"] = f"{sum(self.times.values()):.2f} s ({stages})"
+        return f"{title}: {self._network.size()}", facts
 
-        lines = [f"{title}: {self._size()}"]
-        lines += [f"  {label:<8}{text}" for label, text in facts.items()]
-        parents: dict[Hashable, list[str]] = {name: [] for name in self._variables}
-        for parent, child in self._edges:
-            parents[child].append(f"{parent}{'*' * ((parent, child) in self._undirected)}")
-        width = max(len(str(name)) for name in parents)
-        lines.append("")
-        lines += [f"  {name!s:<{width}} <- {', '.join(own)}" if own else f"  {name}" for name, own in parents.items()]
+    def __str__(self) -> str:
+        title, facts = self._summary()
+        lines = [title, *(f"  {label:<8}{text}" for label, text in facts.items()), ""]
+        width = max(len(str(name)) for name in self._variables)
+        parents = self._network.parent_lists()
+        lines += [f"  {name!s:<{width}} <- {own}" if own else f"  {name}" for name, own in parents.items()]
         if self._undirected:
             lines += ["", "  * An equivalent network has this edge the other way."]
         return "\n".join(lines)
 
     def to_json(self) -> str:
         """The text that `save` writes."""
-        settings = dict(self.settings, constraints=vars(self.settings["constraints"]))
-        if isinstance(settings["max_parents"], dict):
-            settings["max_parents"] = list(settings["max_parents"].items())
-        document = {
-            "format": _FORMAT,
-            "format_version": _VERSION,
-            **{name: getattr(self, name) for name in ("status", "engine", "score", "log_prior", "bound", "gap")},
-            "variables": self._variables,
-            "edges": self._edges,
-            "undirected": self._undirected,
-            **{"at_limit": self.at_limit, "settings": settings, "times": self.times, "warnings": self.warnings},
-            **{"types": list(self.types.items()), "history": self.history},
-        }
-        return json.dumps(document, default=_plain, ensure_ascii=False)
+        return result_json(vars(self))
 
     def save(self, path: FilePath) -> None:
         """Write the result as JSON. The file is replaced in one step, so a failure leaves the old one whole."""
@@ -139,63 +185,4 @@ class Result:
 
 def load_result(path: FilePath) -> Result:
     """Read a result that `Result.save` wrote."""
-    try:
-        document = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise DataError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
-    if not isinstance(document, dict) or document.get("format") != _FORMAT:
-        raise DataError(f"{path} is not a saved polybn result.")
-    if document.get("format_version") != _VERSION:
-        version = document.get("format_version")
-        raise DataError(f"{path} has format version {version!r}, and this polybn reads {_VERSION}. Upgrade polybn.")
-    try:
-        return _from_document({key: _with_tuples(value) for key, value in document.items()})
-    except (KeyError, TypeError, ValueError, OverflowError, PolybnError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise DataError(f"{path} is a damaged result: {cause}.") from None
-
-
-def _from_document(document: dict[str, Any]) -> Result:
-    variables = tuple(document["variables"])
-    edges, undirected = as_edges("edges", document["edges"]), as_edges("undirected", document["undirected"])
-    if not variables or len(set(variables).union(*edges)) != len(variables) or find_cycle(edges):
-        raise ValueError("its edges are not a DAG on its variables")
-    if not set(undirected) <= set(edges):
-        raise ValueError("an undirected edge is not among its edges")
-    score, bound, status = float(document["score"]), float(document["bound"]), document["status"]
-    if status not in get_args(Status) or not score <= bound or (status == "optimal" and score != bound):
-        raise ValueError("its status, score and bound do not fit together")
-    settings = {"score": document["settings"]["score"], "parent_prior": document["settings"]["parent_prior"]}
-    settings = document["settings"] | settings | {"constraints": Constraints(**document["settings"]["constraints"])}
-    if isinstance(settings["max_parents"], tuple):
-        settings["max_parents"] = dict(settings["max_parents"])
-    return Result(
-        _variables=variables,
-        _edges=edges,
-        _undirected=undirected,
-        score=score,
-        log_prior=float(document["log_prior"]),
-        bound=bound,
-        status=status,
-        engine=document["engine"],
-        at_limit=tuple(document["at_limit"]),
-        settings=settings,
-        times={stage: float(seconds) for stage, seconds in dict(document["times"]).items()},
-        warnings=tuple(document["warnings"]),
-        types=dict(document["types"]),
-        history=tuple((float(at), float(best), float(top)) for at, best, top in document["history"]),
-    )
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.number | np.bool_):
-        return value.item()
-    warnings.warn(f"The name {value!r} has no JSON form, and is saved as text.", PolybnWarning, stacklevel=2)
-    return str(value)
-
-
-def _with_tuples(value: Any) -> Any:
-    """JSON has lists only. A name is never a list, so names that were tuples come back as such."""
-    if isinstance(value, dict):
-        return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+    return Result(**read_fields(path))

@@ -1,0 +1,172 @@
+"""The options that turn an outcome into files: reports, exports and pictures, and the comparison with a known graph."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from polybn._base.errors import OptionError, PolybnError
+from polybn._cli import ERROR
+from polybn._cli.calling import check_output
+from polybn._cli.options import Command
+from polybn._data.files import format_suffix
+from polybn._out.comparison import Comparison, compare
+from polybn._out.graph_files import MODEL_FORMATS, export_format
+from polybn._out.known import as_network
+from polybn._out.model import check_smoothing
+from polybn._out.optional import library
+from polybn._out.page import check_report_name
+from polybn._out.pictures import picture_format
+from polybn._out.saved import json_name
+
+
+class Kinds(NamedTuple):
+    """The values of `kind` that an outcome's `plot` and `export` take, the default first."""
+
+    plots: tuple[str, ...]
+    exports: tuple[str, ...]
+
+
+RESULT = Kinds(("cpdag", "dag", "history", "difference"), ("dag", "cpdag"))
+POSTERIOR = Kinds(("network", "heatmap", "difference"), ())
+
+
+def output_options(kinds: Kinds) -> Callable[[Command], Command]:
+    """Add the options that `Outputs` takes."""
+    graph = " With cpdag=, the CPDAG." if kinds.exports else " A .csv holds the edge probabilities."
+    options = [
+        click.option("--report", metavar="FILE.html", help="Write a self-contained web page."),
+        click.option(
+            "--export",
+            multiple=True,
+            metavar="[KIND=]FILE" if kinds.exports else "FILE",
+            help="Write the fitted model (.bif, .json, .R) or the graph (.dot, .graphml, .csv, or .txt for bnlearn's "
+            f"model string).{graph} Repeatable.",
+        ),
+        click.option("--smoothing", type=float, default=0.0, help="Imagined rows for the tables of a fitted model."),
+        click.option(
+            "--plot",
+            multiple=True,
+            metavar="[KIND=]FILE",
+            help=f"Write a picture (.svg, .png, .pdf). KIND is {kinds.plots[0]} (the default), "
+            f"{', '.join(kinds.plots[1:])}. Repeatable.",
+        ),
+        click.option("--known", metavar="FILE", help="Compare with this graph, such as a CSV of parent,child."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+class Outputs:
+    """Takes its options out of `options`, and checks all that can be checked before the work.
+
+    `others` are files that the command writes itself.
+    """
+
+    def __init__(self, options: dict[str, Any], kinds: Kinds, *others: str | None) -> None:
+        self.report, self.known, self.smoothing = (options.pop(name) for name in ("report", "known", "smoothing"))
+        self.plots = [_split_kind(text, kinds.plots) for text in options.pop("plot")]
+        self.exports = [_split_kind(text, kinds.exports) for text in options.pop("export")]
+        self._check_paths(options["file"], [*others, self.report, *(path for _, path in self.plots + self.exports)])
+        check_smoothing(self.smoothing)
+        if self.report:
+            check_report_name(self.report)
+        if self.known:
+            as_network(Path(self.known))
+        for kind, path in self.plots:
+            picture_format(path)
+            library("matplotlib" if kind in ("history", "heatmap") else "pygraphviz", "--plot")
+            if kind == "difference" and not self.known:
+                raise OptionError("--plot difference= needs the known graph: add --known FILE.")
+        for kind, path in self.exports:
+            if export_format(path) in MODEL_FORMATS and format_suffix(options["file"]) == ".jkl":
+                raise OptionError(f"{path} would hold parameters, which need the table and not only its scores.")
+            if kind == "cpdag" and export_format(path) in (*MODEL_FORMATS, ".txt"):
+                raise OptionError(f"{path} cannot hold a CPDAG. Use .dot, .graphml or .csv.")
+
+    def _check_paths(self, file: str, paths: list[str | None]) -> None:
+        targets: set[Path] = set()
+        for path in (path for path in paths if path is not None):
+            for source in filter(None, (file, self.known)):
+                check_output(path, source)
+            if (target := Path(path).expanduser().resolve()) in targets:
+                raise OptionError(f"Two outputs would go to {path}. Give each its own name.")
+            targets.add(target)
+
+    def deliver(
+        self,
+        outcome: Any,
+        data: Any,
+        as_json: str | None,
+        *,
+        network: Any = None,
+        first: Sequence[Callable[[], object]] = (),
+    ) -> int:
+        """Print the outcome, or its JSON if that is given, and write the files. Return 0 or the code of an error.
+
+        One output that fails does not cost the others. Exports and pictures are of `network`, by default the outcome.
+        """
+        network = outcome if network is None else network
+        failures: list[str] = []
+
+        def attempt(step: Callable[[], Any]) -> Any:
+            try:
+                return step()
+            except PolybnError as error:
+                failures.append(str(error))
+                return None
+
+        comparison = attempt(partial(compare, network, Path(self.known))) if self.known else None
+        click.echo(_printed(outcome, as_json, comparison))
+        for step in (*first, *self._steps(outcome, network, data, comparison)):
+            attempt(step)
+        for failure in dict.fromkeys(failures):
+            click.echo(f"Error: {failure}", err=True)
+        return ERROR if failures else 0
+
+    def _steps(
+        self, outcome: Any, network: Any, data: Any, comparison: Comparison | None
+    ) -> Iterator[Callable[[], object]]:
+        model = cache(lambda: network.fit(data, smoothing=self.smoothing))
+
+        def export(kind: str | None, path: str) -> None:
+            source = model() if export_format(path) in MODEL_FORMATS else network
+            source.export(path, **({"kind": kind} if kind == "cpdag" else {}))
+
+        def plot(kind: str | None, path: str) -> None:
+            if kind != "difference":
+                network.plot(**({"kind": kind} if kind else {})).save(path)
+            elif comparison:
+                comparison.plot().save(path)
+
+        yield from (partial(export, *request) for request in self.exports)
+        if self.report:
+            yield partial(outcome.report, self.report, known=Path(self.known) if comparison else None)
+        yield from (partial(plot, *request) for request in self.plots)
+
+
+def _split_kind(text: str, kinds: tuple[str, ...]) -> tuple[str | None, str]:
+    kind, named, path = text.partition("=")
+    if not named or not kind.isalpha():
+        return None, text
+    if kind not in kinds:
+        choices = f"The kinds are {', '.join(kinds)}. " if kinds else ""
+        raise OptionError(f"Unknown kind {kind!r} in {text}. {choices}For a file of that name, write ./{text}.")
+    return kind, path
+
+
+def _printed(outcome: Any, as_json: str | None, comparison: Comparison | None) -> str:
+    if comparison is None:
+        return as_json or str(outcome)
+    if as_json is None:
+        return f"{outcome}\n\n{comparison}"
+    document = json.loads(as_json) | {"comparison": {"shd": comparison.shd, **comparison._differences()}}
+    return json.dumps(document, default=json_name, ensure_ascii=False)

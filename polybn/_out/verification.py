@@ -1,0 +1,44 @@
+"""The pages of two proofs side by side."""
+
+from typing import Any, Protocol
+
+from polybn._data.files import FilePath
+from polybn._out import page
+
+
+class _Proofs(Protocol):
+    @property
+    def dp(self) -> Any: ...
+    @property
+    def ilp(self) -> Any: ...
+    @property
+    def agree(self) -> bool: ...
+
+
+class VerificationOutputs:
+    """The methods that a verification inherits."""
+
+    def report(self: _Proofs, path: FilePath, *, known: Any = None) -> None:
+        """Write one self-contained web page: both proofs, and then the report of the better result."""
+        best = better_result(self)
+        origin = page.section(f"The result of {'dp' if best is self.dp else 'ilp'}", best._verdict())
+        page.write_report(path, "Bayesian network, by two engines", _proofs(self), origin, *best._sections(known))
+
+    def _repr_html_(self: _Proofs) -> str:
+        best = better_result(self)
+        network = best._figure(otherwise=page.variables_table(best._network))
+        return page.fragment(_proofs(self), page.warnings_list(best.warnings), network)
+
+
+def better_result(both: _Proofs) -> Any:
+    """The result that outputs are made from: the DP's, unless the ILP got further."""
+    return both.dp if both.agree else max(both.dp, both.ilp, key=lambda one: (one.status == "optimal", one.score))
+
+
+def _proofs(both: _Proofs) -> str:
+    rows = [
+        (name, result.status, f"{result.score:.6f}", f"{result.bound:.6f}", f"{result.times['search']:.2f}")
+        for name, result in (("dp", both.dp), ("ilp", both.ilp))
+    ]
+    verdict = page.summary(str(both).splitlines()[-1], {}, settled=both.agree)
+    return verdict + page.table(rows, ["engine", "status", "score", "bound", "seconds"])
