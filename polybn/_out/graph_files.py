@@ -61,8 +61,9 @@ def _graphml(network: Network) -> str:
         texts = renaming.spell(network.variables)
     graph = network.graph()
     nx.set_node_attributes(graph, dict(network.types), "type")
-    for (parent, child), probability in network.probabilities.items():
-        graph[parent][child]["probability"] = probability
+    chances = network.probabilities
+    for parent, child in graph.edges if chances else ():
+        graph[parent][child]["probability"] = chances.get((parent, child), chances.get((child, parent)))
     stream = io.BytesIO()
     nx.write_graphml(nx.relabel_nodes(graph, texts), stream)
     return stream.getvalue().decode()

@@ -4,12 +4,11 @@ import html
 import re
 import textwrap
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from polybn._base.errors import OptionError
 from polybn._constraints import Edge
-from polybn._data.files import FilePath, format_suffix
+from polybn._data.files import FilePath, format_suffix, write_bytes
 from polybn._out.graph_files import dot_label, dot_statement
 from polybn._out.network import Network
 from polybn._out.optional import library
@@ -30,7 +29,7 @@ class Picture:
 
     def save(self, path: FilePath) -> None:
         """Write the picture as .svg, .png or .pdf, by the ending of the name."""
-        Path(path).write_bytes(self._render(picture_format(path)))
+        write_bytes(path, self._render(picture_format(path)))
 
     def _repr_svg_(self) -> str:
         text = self._render("svg").decode()
@@ -67,8 +66,9 @@ def draw_graph(network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping
     pygraphviz = library("pygraphviz", "Drawing a network")
     numbers = {name: str(number) for number, name in enumerate(network.variables)}
     lines = [
+        'graph [charset="UTF-8"];',
         f'graph [fontname="{_FONT}", fontsize=13, bgcolor=white, pad=0.15, nodesep=0.22, ranksep=0.38];',
-        "graph [pack=12, packmode=node];",  # parts that no edge joins fill the gaps
+        'graph [pack=12, packmode="node"];',  # parts that no edge joins fill the gaps
         f'node [fontname="{_FONT}", fontsize=14, shape=box, height=0.36, width=0.5, margin="0.1,0.05"];',
         f'edge [fontname="{_FONT}", fontsize=11, arrowsize=0.7];',
     ]
