@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from polybn._base.bits import pack, unpack
+from polybn._base.bits import Flags, pack, unpack
+from polybn._base.errors import OptionError
 from polybn._base.run import Run
+from polybn._base.table import Table
 from polybn._checker import check
 from polybn._constraints import Numbering
 from polybn._cpdag import reversible_edges
-from polybn._data.coding import CodedData, Data
+from polybn._data.coding import Data
 from polybn._methods import Plan, Search
 from polybn._result import Result
 from polybn._scoring.definition import family_score
 from polybn._scoring.options import binding_types
 from polybn._scoring.priors import log_prior
+from polybn._scoring.scores import UserScore
 from polybn._supervise import stopped_early, supervise
 from polybn._tables import LocalScores, ScoreOptions, make_scores, read_input
 
@@ -98,13 +101,19 @@ class Job:
         source, numbers = self.source, self.numbers
         members = [numbers[name] for name in parents]
         prior = self.prior.of_family(numbers[child], members)
-        if isinstance(source, CodedData):
-            assert self.scores._score is not None
-            return family_score(source, numbers[child], members, self.scores._score) + prior
-        own = slice(*source._table.starts[numbers[child] :][:2])
-        matches = (source._table.masks[own] == pack(numbers.flags(parents))).all(axis=1)
-        listed = float(source._table.scores[own][matches].max(initial=-np.inf))
-        return listed + (0.0 if source._parent_prior == self.scores._parent_prior else prior)
+        if isinstance(source, LocalScores):
+            listed = _listed_score(source._table, numbers[child], numbers.flags(parents))
+            return listed + (0.0 if source._parent_prior == self.scores._parent_prior else prior)
+        assert self.scores._score is not None
+        score = family_score(source, numbers[child], members, self.scores._score) + prior
+        if isinstance(self.scores._score, UserScore):
+            before = _listed_score(self.scores._table, numbers[child], numbers.flags(parents))
+            if not math.isclose(score, before, rel_tol=1e-11, abs_tol=1e-9):
+                raise OptionError(
+                    f"The score function gave {before - prior!r} and later {score - prior!r} for {child!r} with the "
+                    f"parents {parents!r}. It must give the same family the same score, and leave the data as it is."
+                )
+        return score
 
     def _settings(self) -> dict[str, Any]:
         scores, run = self.scores, self.run
@@ -120,3 +129,8 @@ class Job:
             "threads": run.threads,
             "seed": run.seed,
         }
+
+
+def _listed_score(table: Table, child: int, parents: Flags) -> float:
+    own = slice(*table.starts[child:][:2])
+    return float(table.scores[own][(table.masks[own] == pack(parents)).all(axis=1)].max(initial=-np.inf))

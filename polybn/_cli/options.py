@@ -7,13 +7,14 @@ from typing import Any, cast
 import click
 
 from polybn._base.errors import OptionError, unknown
-from polybn._constraints import Constraints
-from polybn._data.coding import MISSING_RULES
+from polybn._cli.knowledge import read_knowledge
+from polybn._constraints import Constraints, combined
+from polybn._data.coding import MISSING_RULES, Types
 from polybn._data.files import format_suffix
 from polybn._data.reading import MISSING_VALUES, read_data
 from polybn._scoring.limits import MaxParents
 from polybn._scoring.priors import PARENT_PRIORS
-from polybn._scoring.scores import SCORES, BDeu
+from polybn._scoring.scores import SCORES, BDeu, BDs
 from polybn._tables import read_scores
 
 Command = Callable[..., int]
@@ -22,8 +23,10 @@ _EDGE: dict[str, Any] = {"nargs": 2, "multiple": True, "metavar": "PARENT CHILD"
 _NAMES: dict[str, Any] = {"multiple": True, "metavar": "A,B,..."}
 _SHARED = [
     click.argument("file"),
-    click.option("--score", metavar=f"[{'|'.join(SCORES)}]", help="The score.  [default: bic]"),
-    click.option("--ess", type=float, help="The equivalent sample size of bdeu.  [default: 1]"),
+    click.option(
+        "--score", metavar=f"[{'|'.join(SCORES)}]", help="The score.  [default: bic; for a posterior, bdeu or bge]"
+    ),
+    click.option("--ess", type=float, help="The equivalent sample size of bdeu or bds.  [default: 1]"),
     click.option(
         "--max-parents",
         multiple=True,
@@ -33,16 +36,38 @@ _SHARED = [
     click.option(
         "--parent-prior", type=click.Choice(PARENT_PRIORS), default="uniform", help="The prior on parent sets."
     ),
+    click.option(
+        "--edge-weight",
+        type=(str, str, float),
+        multiple=True,
+        metavar="PARENT CHILD WEIGHT",
+        help="Multiply the prior of networks with this edge by WEIGHT. Repeatable.",
+    ),
+    click.option(
+        "--constraints", multiple=True, metavar="FILE", help="A TOML or JSON file of constraints and weights."
+    ),
     click.option("--required", **_EDGE, help="An edge that must be present. Repeatable, like the next five."),
     click.option("--forbidden", **_EDGE, help="An edge that must be absent."),
     click.option("--allowed", **_EDGE, help="One of the only edges that may be present."),
     click.option("--layer", **_NAMES, help="The next layer: no edge goes back to an earlier one."),
     click.option("--roots", **_NAMES, help="Variables without parents."),
     click.option("--leaves", **_NAMES, help="Variables without children."),
+    click.option("--columns", **_NAMES, help="The only columns to use."),
+    click.option("--exclude", **_NAMES, help="Columns to leave out."),
+    click.option(
+        "--types",
+        multiple=True,
+        metavar="[A,B,...=]TYPE",
+        help="discrete or continuous, for all columns or for those named. Repeatable.  [default: inferred]",
+    ),
     click.option("--missing", type=click.Choice(MISSING_RULES), default="error", help="What to do with missing cells."),
     click.option("--missing-values", metavar="A,B,...", help="The cells that mean missing.  [default: ,NA,NaN]"),
-    click.option("--sep", help="The separator of cells.  [default: comma, tab or semicolon, by the first row]"),
-    click.option("--header/--no-header", default=True, help="Whether the first row names the columns."),
+    click.option("--ignore-case", is_flag=True, help="Take levels that differ only in letter case as one."),
+    click.option("--sep", help="The separator of cells.  [default: tab, semicolon or comma, by the first rows]"),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: as the table shows]"),
+    click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    click.option("--skip-rows", type=int, default=0, metavar="N", help="The number of lines above the table."),
+    click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook.  [default: the first]"),
     click.option("--encoding", default="utf-8-sig", help="The table's text encoding."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop after this long."),
     click.option("--memory-limit", metavar="SIZE", help="Such as 4GiB.  [default: what is free]"),
@@ -62,7 +87,10 @@ def shared_options(command: Command) -> Command:
 def read_file(options: dict[str, Any]) -> Any:
     """Take the options that concern the file out of `options`, and read it."""
     file, listed = options.pop("file"), options.pop("missing_values")
-    reading = {name: options.pop(name) for name in ("sep", "header", "encoding")}
+    reading = {
+        name: options.pop(name)
+        for name in ("sep", "decimal", "header", "skip_rows", "sheet", "encoding", "ignore_case")
+    }
     if format_suffix(file) == ".jkl":
         return read_scores(file)
     if reading["sep"] == r"\t":
@@ -81,27 +109,49 @@ def library_arguments(options: dict[str, Any], names: tuple[Hashable, ...]) -> d
     def group(text: str) -> list[Hashable]:
         return [find(name) for name in ([text] if text in by_text else _split(text))]
 
+    def groups(option: str) -> list[Hashable]:
+        return [name for text in arguments.pop(option) for name in group(text)]
+
     def edges(option: str) -> list[tuple[Hashable, Hashable]]:
         return [(find(parent), find(child)) for parent, child in arguments.pop(option)]
 
-    arguments["constraints"] = Constraints(
+    constraints = Constraints(
         required=edges("required"),
         forbidden=edges("forbidden"),
         allowed=edges("allowed") or None,
         layers=[group(text) for text in arguments.pop("layer")],
-        roots=[name for text in arguments.pop("roots") for name in group(text)],
-        leaves=[name for text in arguments.pop("leaves") for name in group(text)],
+        roots=groups("roots"),
+        leaves=groups("leaves"),
     )
+    weights = [(find(parent), find(child), weight) for parent, child, weight in arguments.pop("edge_weight")]
+    for file in options["constraints"]:
+        more_constraints, more_weights = read_knowledge(file, find)
+        constraints, weights = combined(constraints, more_constraints), weights + more_weights
+    if weights and options["parent_prior"] != "uniform":
+        raise OptionError(f"Edge weights take the place of --parent-prior {options['parent_prior']}. Give one of them.")
+    arguments["constraints"], arguments["parent_prior"] = constraints, weights or options["parent_prior"]
+    arguments["columns"], arguments["exclude"] = groups("columns") or None, groups("exclude")
+    arguments["types"] = _types(options["types"], names, group)
+    names = tuple(name for name in arguments["columns"] or names if name not in arguments["exclude"])
     arguments["max_parents"] = _max_parents(options["max_parents"], names, find)
     if (ess := arguments.pop("ess")) is not None:
-        if str(options["score"]).lower() != "bdeu":
-            raise OptionError("--ess goes with --score bdeu.")
-        arguments["score"] = BDeu(ess)
+        if (kind := {"bdeu": BDeu, "bds": BDs}.get(str(options["score"]).lower())) is None:
+            raise OptionError("--ess goes with --score bdeu or bds.")
+        arguments["score"] = kind(ess)
     return arguments
 
 
 def _split(text: str) -> list[str]:
     return [cell.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row]
+
+
+def _types(texts: tuple[str, ...], names: tuple[Hashable, ...], group: Callable[[str], list[Hashable]]) -> Types:
+    general: dict[Hashable, str] = {}
+    special: dict[Hashable, str] = {}
+    for text in texts:
+        columns, named, kind = text.rpartition("=")
+        (special if named else general).update(dict.fromkeys(group(columns) if named else names, kind))
+    return general | special or None
 
 
 def _max_parents(texts: tuple[str, ...], names: tuple[Hashable, ...], find: Callable[[str], Hashable]) -> MaxParents:

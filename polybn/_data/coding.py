@@ -127,7 +127,7 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
         else:
             codes[variable], own_labels = _levels(name, own_codes, distinct, declares)
             labels.append(own_labels)
-            warnings.extend([] if declares else spelling_doubts(name, own_labels, name in stated))
+            warnings.extend([] if declares else spelling_doubts(name, own_labels, name in stated, len(frame)))
 
     if guessed:
         warnings.append(
@@ -175,7 +175,7 @@ def _evident_type(distinct: "pd.Index[Any]") -> str | None:
     if distinct.inferred_type == "integer":
         return None
     numbers = distinct.to_numpy(dtype=float)
-    return None if (np.isfinite(numbers) & (numbers == np.round(numbers))).all() else CONTINUOUS
+    return None if ((np.abs(numbers) <= 2**53) & (numbers == np.round(numbers))).all() else CONTINUOUS
 
 
 def _numbers(name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]") -> Floats:

@@ -7,10 +7,11 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from polybn._base.errors import listed
+from polybn._base.errors import DataError, listed
 
 _MANY_VALUES = 20
 _MANY_IN_FEW_ROWS = 10
+_GAP_WORDS = {"", "?", "#n/a", "n/a", "na", "nan", "<na>", "null"}
 _NUMBER = re.compile(r"[+-]?([0-9][0-9.,]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # A number with a currency, a percent sign, or marks between its thousands.
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?-?[0-9][0-9.,'’\s]*[$€£¥%]?\)?")
@@ -21,8 +22,11 @@ def many_values(distinct: int, rows: int) -> bool:
     return distinct > _MANY_VALUES or (distinct > _MANY_IN_FEW_ROWS and 2 * distinct > rows)
 
 
-def spelling_doubts(name: Hashable, labels: Sequence[Hashable], stated: bool) -> list[str]:
-    """A doubt about levels that may be slips: near copies of another, or numbers that were not read as such."""
+def spelling_doubts(name: Hashable, labels: Sequence[Hashable], stated: bool, rows: int) -> list[str]:
+    """A doubt about levels that may be slips: near copies of another, or numbers that were not read as such.
+
+    A measurement that would be taken as levels is an error.
+    """
     texts = [label for label in labels if isinstance(label, str)]
     spellings: dict[str, str] = {}
     for text in texts:
@@ -35,20 +39,26 @@ def spelling_doubts(name: Hashable, labels: Sequence[Hashable], stated: bool) ->
             ]
     if stated:
         return []
+    numbers = [label for label in labels if _NUMBER.fullmatch(str(label))]
     words = [text for text in texts if not _NUMBER.fullmatch(text)]
     if len(texts) > 2 and all(map(_DRESSED_NUMBER.fullmatch, texts)):
-        for text in (text for text in texts if not text.lstrip("-").isdecimal()):
-            return [
-                f"Column {name!r} holds text such as {text!r}, so each value counts as a level. If it is a "
-                "measurement, write plain numbers; if not, state it as discrete with types= (--types)."
-            ]
-    numbers = len(texts) - len(words) + sum(isinstance(label, int | float) for label in labels)
-    if words and numbers >= max(2, 4 * (len(words) - 1)):
-        return [
-            f"Column {name!r} holds numbers and {listed(words)}, so each value counts as a level. If that means "
-            "missing, list it in missing_values (--missing-values)."
-        ]
-    return []
+        odd = (words or [text for text in texts if not text.lstrip("-").isdecimal()])[:1]
+        cause, way_out = f"text such as {listed(odd)}", "If it is a measurement, write plain numbers"
+    else:
+        odd = words if len(numbers) >= max(2, 4 * (len(words) - 1)) else []
+        cause = f"numbers and {listed(odd)}"
+        way_out = "If that means missing, list it in missing_values (--missing-values)"
+    if odd:
+        message = f"Column {name!r} holds {cause}. {way_out}; if its values are levels, state it as discrete with "
+        if many_values(len(labels), rows) and not (numbers and all(str(each).isdecimal() for each in numbers)):
+            raise DataError(message + "types= (--types).")
+        return [message + "types= (--types). Each value now counts as a level."]
+    return [
+        f"Column {name!r} has the level {text!r}. If that means missing, list it in missing_values (--missing-values); "
+        "if not, state the column as discrete with types= (--types)."
+        for text in texts
+        if text.casefold() in _GAP_WORDS
+    ][:1]
 
 
 def level_doubts(

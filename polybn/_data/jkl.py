@@ -22,9 +22,8 @@ import pandas as pd
 from polybn._base.bits import Flags, Floats, Ints, from_pairs, sizes, unpack
 from polybn._base.errors import DataError, listed
 from polybn._base.table import Table, build_table
+from polybn._data.bounds import LARGEST_SCORE, check_variables
 from polybn._data.files import FilePath, read_text, write_text
-
-_LARGEST_SCORE = 1e100  # sums of scores stay finite
 
 
 def write_jkl(path: FilePath, names: Sequence[Hashable], table: Table) -> None:
@@ -99,6 +98,7 @@ class _Lines:
 
 def _find_headers(lines: _Lines) -> Ints:
     variables = lines.count(0, 1, "the number of variables")
+    check_variables(variables, str(lines.path))
     headers: list[int] = []
     line, end = 1, len(lines.starts)
     while len(headers) < variables and line < end:
@@ -119,8 +119,10 @@ def _read_scores(lines: _Lines, rows: Ints) -> Floats:
         scores = fields.astype(float)
     except ValueError:
         scores = pd.to_numeric(np.array([field.decode() for field in fields], dtype=object), errors="coerce")
+    if b"_" in b"".join(fields):  # Python reads 1_0 as 10
+        scores[[b"_" in field for field in fields]] = np.nan
     lines.refuse(rows, np.isnan(scores), "the score is NaN or not a number")
-    lines.refuse(rows, (np.abs(scores) > _LARGEST_SCORE) & (scores > -np.inf), "the score is infinite or too large")
+    lines.refuse(rows, (np.abs(scores) > LARGEST_SCORE) & (scores > -np.inf), "the score is infinite or too large")
     return scores
 
 

@@ -16,9 +16,9 @@ from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 from polybn._base.errors import OptionError, unknown
+from polybn._data.bounds import LARGEST_SCORE
 
 LIKELIHOOD, SHARED_PRIOR, FIXED_PRIOR, SPARSE_PRIOR, QUOTIENT_NML, FACTORED_NML = range(6)
-LARGEST_SCORE = 1e100  # sums of scores stay finite
 
 # (data frame, child, parents) -> the family's score
 ScoreFunction = Callable[[Any, Any, tuple[Any, ...]], float]
