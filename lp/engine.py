@@ -6,15 +6,16 @@ from polybn._base.bits import Floats, unpack
 from polybn._base.run import Run
 from polybn._base.standing import Standing
 from polybn._search.annealing import Annealer
+from polybn.lp.imset_model import ImsetModel, imset_bytes
+from polybn.lp.model import BYTES_A_FAMILY
 from polybn.lp.root import Root
-from polybn.lp.rows import Relaxation
+from polybn.lp.rows import Relaxation, no_rows
 from polybn.lp.separation import Point
-from polybn.lp.tree import Tree
+from polybn.lp.tree import Heuristic, Tree
 
 _ANNEALING_SHARE = 0.15
 # The root ends early when this many rounds close less than this share of the gap.
 _STALL_ROUNDS, _STALL_SHARE = 8, 0.02
-_BYTES_A_FAMILY = 4000  # in SCIP and its LP, before any cuts
 
 
 def solve_ilp(standing: Standing, run: Run) -> None:
@@ -22,6 +23,15 @@ def solve_ilp(standing: Standing, run: Run) -> None:
     annealer = Annealer(standing, run)
     annealer.run_once()
     branch_and_cut(standing, run, relax(standing, run, annealer), annealer)
+
+
+def solve_imset(standing: Standing, run: Run) -> None:
+    """The same in the imset formulation. It owes nothing to the root relaxation, which is written in η."""
+    annealer = Annealer(standing, run)
+    annealer.run_once()
+    if imset_bytes(standing.table) <= run.memory_limit:
+        families, rows = np.arange(standing.table.families), no_rows(standing.table)
+        Tree(standing, families, rows, run, following(annealer), formulation=ImsetModel).solve()
 
 
 def relax(standing: Standing, run: Run, annealer: Annealer) -> Relaxation:
@@ -42,15 +52,21 @@ def relax(standing: Standing, run: Run, annealer: Annealer) -> Relaxation:
 def branch_and_cut(standing: Standing, run: Run, relaxation: Relaxation, annealer: Annealer) -> None:
     """Hand SCIP the rows that have a price, and the families whose loss is within the gap: no other is in a network
     as good as the best so far."""
-    gap, annealed = relaxation.bound - standing.score + standing.tolerance, annealer.work
+    gap = relaxation.bound - standing.score + standing.tolerance
     families = np.union1d(np.flatnonzero(relaxation.losses <= gap), standing.choice)
+    if not standing.prover and len(families) * BYTES_A_FAMILY <= run.memory_limit:
+        Tree(standing, families, relaxation.rows, run, following(annealer)).solve()
+
+
+def following(annealer: Annealer) -> Heuristic:
+    """Round each point of the tree, and anneal for a share of the tree's work."""
+    annealed = annealer.work
 
     def follow(point: Point, work: float) -> None:
         annealer.polish(_order_of(point))
         annealer.catch_up(annealed + _ANNEALING_SHARE * work)
 
-    if not standing.prover and len(families) * _BYTES_A_FAMILY <= run.memory_limit:
-        Tree(standing, families, relaxation.rows, run, follow).solve()
+    return follow
 
 
 def _order_of(point: Point) -> Floats:

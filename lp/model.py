@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pyscipopt import SCIP_PARAMSETTING, SCIP_RESULT, Model
 from pyscipopt.scip import Expr, Term
 
-from polybn._base.bits import Flags, Floats, Ints, pack
+from polybn._base.bits import Floats, Ints, pack
 from polybn._base.table import Table
 from polybn.lp.rows import Rows, no_rows, sparser_forms
+
+BYTES_A_FAMILY = 4000  # in SCIP and its LP, before any cuts
 
 _SETTINGS = {
     # SCIP sees only the rows found so far, so nothing may reason from the model as if it were complete.
@@ -40,11 +43,15 @@ _SETTINGS = {
 }
 
 
+# Some of the variables that rows are written in, their coefficients, and a lower or an upper side.
+Row = tuple[Ints, list[float], int | None, int | None]
+
+
 class FamilyModel:
     """Minimises the negated score. Call `free` when done: SCIP's memory does not return by itself."""
 
-    def __init__(self, table: Table, rows: Rows, *, scip_heuristics: bool) -> None:
-        self.table, self.children = table, table.children()
+    def __init__(self, table: Table, rows: Rows, *, scip_heuristics: bool, binary: bool = True) -> None:
+        self.table, self.children, self.binary = table, table.children(), binary
         self.scip = scip = Model()
         scip.hideOutput()
         scip.setPresolve(SCIP_PARAMSETTING.OFF)
@@ -53,40 +60,57 @@ class FamilyModel:
             scip.setHeuristics(SCIP_PARAMSETTING.OFF)
         scip.setParams(_SETTINGS)
 
-        self.etas = np.fromiter((scip.addVar(vtype="B", obj=-score) for score in table.scores.tolist()), dtype=object)
+        kind = "B" if binary else "C"
+        self.etas = np.fromiter((scip.addVar(vtype=kind, ub=1, obj=-s) for s in table.scores.tolist()), dtype=object)
         self._terms = np.fromiter((Term(eta) for eta in self.etas), dtype=object)
         self._transformed = self.etas
         for first, end in zip(table.starts[:-1], table.starts[1:], strict=True):
             scip.addCons(self._sum(np.arange(first, end)) == 1)
-        for terms, lower, upper in self._linear(rows):
-            row = self._sum(terms) >= lower if upper is None else self._sum(terms) <= upper
-            scip.addCons(row, dynamic=True, removable=True)
+        self._totals: list[tuple[Any, Ints]] = []
+        self.row_variables = self._add_variables()
+        terms = np.fromiter((Term(variable) for variable in self.row_variables), dtype=object)
+        for which, weights, lower, upper in self._linear(rows):
+            total: Any = Expr(dict(zip(terms[which].tolist(), weights, strict=True)))
+            scip.addCons(total >= lower if upper is None else total <= upper, dynamic=True, removable=True)
 
-        candidates = table.candidate_parents()
-        self._arrows = [self._add_arrow(*pair) for pair in np.argwhere(candidates & candidates.T).tolist()]
+    def _add_variables(self) -> NDArray[Any]:
+        """Add those to branch on, and return those that rows are written in."""
+        candidates = self.table.candidate_parents()
+        for child, parent in np.argwhere(candidates & candidates.T).tolist():
+            first, end = self.table.starts[child : child + 2]
+            self._add_total(first + np.flatnonzero(self.table.masks[first:end, parent >> 6] >> (parent & 63) & 1), 1)
+        return self.etas
 
-    def _add_arrow(self, child: int, parent: int) -> tuple[Any, Ints]:
-        first, end = self.table.starts[child : child + 2]
-        families = first + np.flatnonzero(self.table.masks[first:end, parent >> 6] >> (parent & 63) & 1)
-        arrow = self.scip.addVar(vtype="B")
-        self.scip.chgVarBranchPriority(arrow, 1)
-        self.scip.addCons(self._sum(families) - arrow == 0)
-        return arrow, families
+    def _add_total(self, families: Ints, priority: int) -> Any:
+        """A binary that equals the sum of some families."""
+        total = self.scip.addVar(vtype="B")
+        self.scip.chgVarBranchPriority(total, priority)
+        self.scip.addCons(self._sum(families) - total == 0)
+        self._totals.append((total, families))
+        return total
 
-    def _sum(self, families: Ints | Flags) -> Any:
+    def restrict(self, weights: Ints, limit: int) -> None:
+        """Add Σ weights · η ≤ limit."""
+        used, scale = np.flatnonzero(weights), max(int(np.abs(weights).max()) >> 10, 1)
+        total = Expr(dict(zip(self._terms[used].tolist(), (weights[used] / scale).tolist(), strict=True)))
+        self.scip.addCons(total <= limit / scale)
+
+    def _sum(self, families: Ints) -> Any:
         return Expr(dict.fromkeys(self._terms[families].tolist(), 1.0))
 
-    def _linear(self, rows: Rows) -> Iterator[tuple[Flags, int | None, int | None]]:
-        """Each row that some choice could violate: its terms, and its lower or its upper side."""
+    def _linear(self, rows: Rows) -> Iterator[Row]:
+        """Each row that some choice could violate."""
         forms = zip(*sparser_forms(rows, self.children, self.table.masks), rows.ranks, rows.limits(), strict=True)
         for terms, covering, rank, limit in forms:
+            which = np.flatnonzero(terms)
             if covering:
-                yield terms, int(rank), None
-            elif terms.sum() > limit:
-                yield terms, None, int(limit)
+                yield which, [1.0] * len(which), int(rank), None
+            elif len(which) > limit:
+                yield which, [1.0] * len(which), None, int(limit)
 
     def start_solving(self) -> None:
-        self._transformed = np.fromiter((self.scip.getTransformedVar(eta) for eta in self.etas), dtype=object)
+        self._transformed = np.fromiter(map(self.scip.getTransformedVar, self.etas), dtype=object)
+        self._in_cuts = np.fromiter(map(self.scip.getTransformedVar, self.row_variables), dtype=object)
 
     def lp_weights(self) -> Floats:
         return np.array([eta.getLPSol() for eta in self._transformed])
@@ -99,22 +123,25 @@ class FamilyModel:
     def solution(self, choice: Ints, heuristic: Any = None) -> Any:
         solution, is_chosen = self.scip.createOrigSol(heuristic), np.zeros(len(self.etas), dtype=bool)
         is_chosen[choice] = True
-        for variable in [*self.etas[choice], *(arrow for arrow, terms in self._arrows if is_chosen[terms].any())]:
+        for variable in [*self.etas[choice], *(total for total, terms in self._totals if is_chosen[terms].any())]:
             self.scip.setSolVal(solution, variable, 1.0)
         return solution
 
     def broken_cluster(self, solution: Any) -> Rows:
         """The variables that an integer solution leaves in or behind a cycle, as one row, or no row for a DAG."""
-        stuck = self.table.subset(self.chosen(solution)).first_choice() < 0
+        return self._stuck(self.chosen(solution))
+
+    def _stuck(self, families: Ints) -> Rows:
+        stuck = self.table.subset(families).first_choice() < 0
         return Rows(pack(stuck[None]), np.ones(1, dtype=np.int64)) if stuck.any() else no_rows(self.table)
 
     def add_cuts(self, rows: Rows, *, force: bool) -> Any:
         scip, outcome = self.scip, SCIP_RESULT.DIDNOTFIND
-        for terms, lower, upper in self._linear(rows):
+        for which, weights, lower, upper in self._linear(rows):
             row = scip.createEmptyRowUnspec(lhs=lower, rhs=upper, local=False)
             scip.cacheRowExtensions(row)
-            for eta in self._transformed[terms].tolist():
-                scip.addVarToRow(row, eta, 1.0)
+            for variable, weight in zip(self._in_cuts[which].tolist(), weights, strict=True):
+                scip.addVarToRow(row, variable, weight)
             scip.flushRowExtensions(row)
             infeasible = scip.addCut(row, forcecut=force)
             if not infeasible:

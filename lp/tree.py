@@ -25,10 +25,14 @@ _CUTS_A_ROUND = 50
 
 # Takes the LP's point and the work done so far, and may improve the standing.
 Heuristic = Callable[[Point, float], None]
+Formulation = Callable[..., FamilyModel]
 
 
 class Tree:
     """Searches among `families`, which must hold every network that beats the standing's, and that one too."""
+
+    # How SCIP may end without a proof.
+    _ENDINGS: tuple[str, ...] = ("memlimit",)
 
     def __init__(
         self,
@@ -38,9 +42,10 @@ class Tree:
         run: Run,
         heuristic: Heuristic,
         scip_heuristics: bool = False,
+        formulation: Formulation = FamilyModel,
     ) -> None:
         self.standing, self.families, self.run, self.heuristic = standing, families, run, heuristic
-        self.model = FamilyModel(standing.table.subset(families), rows, scip_heuristics=scip_heuristics)
+        self.model = formulation(standing.table.subset(families), rows, scip_heuristics=scip_heuristics)
         self.scip = self.model.scip
         self.error: BaseException | None = None
         self.work, self.pivots, self.shared_score = 0.0, 0, standing.score
@@ -53,10 +58,11 @@ class Tree:
             if self.error:
                 raise self.error
             self._take_findings()
+            self.status = self.scip.getStatus()
             if not self.standing.prover:
                 self.run.check()
-                if self.scip.getStatus() != "memlimit":
-                    raise CheckError(f"SCIP ended with the status {self.scip.getStatus()!r} and no proof.")
+                if self.status not in self._ENDINGS:
+                    raise CheckError(f"SCIP ended with the status {self.status!r} and no proof.")
         finally:
             self.model.free()
 
@@ -73,7 +79,10 @@ class Tree:
         scip.includeHeur(
             _OrderHeuristic(self), "orders", "search over orders", "O", timingmask=SCIP_HEURTIMING.AFTERLPNODE
         )
-        scip.addSol(self.model.solution(np.searchsorted(self.families, self.standing.choice)))
+        self._set_incumbent()
+
+    def _set_incumbent(self) -> None:
+        self.scip.addSol(self.model.solution(np.searchsorted(self.families, self.standing.choice)))
 
     def _optimize(self) -> None:
         """SCIP can go a long time without a callback, so a second thread tells it when to stop."""
@@ -113,7 +122,10 @@ class Tree:
         if best is not None and -self.scip.getSolObjVal(best) > self.shared_score:
             self.shared_score = -self.scip.getSolObjVal(best)
             self.standing.offer(self.families[self.model.chosen(best)])
-        self.standing.tighten(-self.scip.getDualbound(), "ilp")
+        self.standing.tighten(self._bound(), "ilp")
+
+    def _bound(self) -> float:
+        return -float(self.scip.getDualbound())
 
     def point(self) -> Point:
         """The LP's point in the standing's table. Also the moment to report, and to count the work since the last."""
@@ -169,10 +181,11 @@ class _Acyclicity(Conshdlr):  # type: ignore[misc]
         return self.tree.guarded(lambda: self.tree.check(solution), SCIP_RESULT.INFEASIBLE)
 
     def conslock(self, constraint: Any, kind: Any, positive: int, negative: int) -> None:
-        """Rows come in both forms, so moving any η either way may break one."""
+        """Rows come in both forms, so moving any of their variables either way may break one."""
         scip, locks = self.tree.scip, positive + negative
-        for eta in self.tree.model.etas:
-            scip.addVarLocksType(eta if constraint.isOriginal() else scip.getTransformedVar(eta), kind, locks, locks)
+        for original in self.tree.model.row_variables:
+            variable = original if constraint.isOriginal() else scip.getTransformedVar(original)
+            scip.addVarLocksType(variable, kind, locks, locks)
 
 
 class _OrderHeuristic(Heur):  # type: ignore[misc]

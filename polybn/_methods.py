@@ -13,9 +13,10 @@ from polybn._base.table import Table
 from polybn._search.annealing import Annealer
 from polybn._search.components import Part, split, whole_part
 from polybn.dp.engine import require_memory, solve_dp
-from polybn.lp.engine import solve_ilp
+from polybn.lp.engine import solve_ilp, solve_imset
 
 METHODS: dict[str, Callable[[Standing, Run], None]] = {"auto": solve_auto, "dp": solve_dp, "ilp": solve_ilp}
+FORMULATIONS = ("family", "imset")
 
 
 class Plan(NamedTuple):
@@ -23,14 +24,16 @@ class Plan(NamedTuple):
 
     method: str
     splitting: bool = True
+    formulation: str = "family"
+    inequalities: tuple[str, ...] = ()  # as text, for the record
 
     @property
     def label(self) -> str:
         """Tells the plans of one job apart."""
-        return self.method
+        return "imset" if self.formulation == "imset" else self.method
 
     def settings(self) -> dict[str, Any]:
-        return {"method": self.method}
+        return {"method": self.method, "formulation": self.formulation, "inequalities": self.inequalities}
 
 
 class State(NamedTuple):
@@ -66,7 +69,7 @@ class Search:
                     Annealer(standing, run).run_once()
         for standing in standings:
             run.report(f"searching {standing.table.variables} variables")
-            METHODS[self.method](standing, run)
+            (solve_imset if self.plan.formulation == "imset" else METHODS[self.method])(standing, run)
         self.ended = True
 
     def state(self) -> State:

@@ -1,27 +1,32 @@
 """The public function that finds a best network."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from polybn._base.errors import unknown
+from polybn._base.errors import OptionError, unknown
 from polybn._base.run import Run
 from polybn._constraints import Constraints
 from polybn._data.coding import Data
 from polybn._job import Job
-from polybn._methods import METHODS, Plan
+from polybn._methods import FORMULATIONS, METHODS, Plan
 from polybn._result import Result
 from polybn._scoring.limits import MaxParents
-from polybn._scoring.scores import Score
+from polybn._scoring.scores import ScoreOption
 from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types
+from polybn._unpruned import RestrictedJob
+from polybn.lp.inequality import Inequality, as_inequality, as_list
 
 
 def solve(
     data: Data | LocalScores,
     *,
     method: Literal["auto", "dp", "ilp"] = "auto",
-    score: str | Score | None = None,
+    formulation: Literal["family", "imset"] = "family",
+    score: ScoreOption = None,
     max_parents: MaxParents = "auto",
     parent_prior: ParentPrior = "uniform",
     constraints: Constraints | None = None,
+    inequalities: Iterable[Inequality | str] | Inequality | str = (),
     types: Types = None,
     missing: str = "error",
     columns: Names | None = None,
@@ -35,13 +40,22 @@ def solve(
     """Find the Bayesian network with the highest score, and prove that it is the best.
 
     Args:
-        data: A data frame, an array, the path of a CSV, TSV or .jkl file, or a table of local scores.
+        data: A pandas or polars frame, an array, the path of a table or .jkl file, or a table of local scores.
         method: "dp" for dynamic programming over subsets, "ilp" for branch and cut, "auto" for whichever is faster.
-        score: "bic" (the default), "aic", "bdeu", "k2", or an object such as `BDeu(ess=10)`.
+        formulation: The ILP's integer variables: "family" for η, or "imset" for the characteristic imset.
+        score: "bic" (the default) or "aic" for any column types; "bdeu", "bds", "k2", "qnml" or "fnml" for discrete
+            data; "bge" for continuous data; an object such as `BDeu(ess=10)`; or a function
+            (data, child, parents) -> float.
         max_parents: A number, a mapping per variable, None for no limit, or "auto" for the largest that is cheap.
-        parent_prior: "uniform", or "size" for the weight 1 / C(n - 1, number of parents).
+        parent_prior: "uniform"; "size" for the weight 1 / C(n - 1, number of parents); or a mapping from edges
+            (parent, child) to positive weights, where 1 is neutral.
         constraints: What is known about the edges.
+        inequalities: Linear conditions in η, u or c that the network must meet, each a `polybn.lp.Inequality` or its
+            text. They need the ILP, and the scores of all parent sets within `max_parents`.
+        types: "discrete", "continuous" or a mapping per column, in place of what is inferred.
         missing: "error", "drop" to leave out incomplete rows, or "category" to make missing a level.
+        columns: The only columns to use.
+        exclude: Columns to leave out.
         time_limit: Seconds. When they are up, or on Ctrl-C, the result is the best network so far with a true bound.
         memory_limit: Bytes, or a text such as "4GiB". The default is the memory that is free.
         threads: The default is one for each core. The network does not depend on it.
@@ -50,6 +64,15 @@ def solve(
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
+    if formulation not in FORMULATIONS:
+        raise unknown("formulation", formulation, FORMULATIONS)
+    own = [as_inequality(given) for given in as_list(inequalities)]
+    plan = Plan(method)
+    if own or formulation == "imset":
+        if method == "dp":
+            raise OptionError(f"Method 'dp' takes no {'inequalities' if own else 'formulation'}. Use method 'ilp'.")
+        plan = Plan("ilp", False, formulation, tuple(map(str, own)))
     run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, seed=seed)
-    job = Job(data, ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude), run)
-    return job.results([Plan(method)], progress)[0]
+    options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
+    job = RestrictedJob(data, options, run, own) if own else Job(data, options, run)
+    return job.results([plan], progress)[0]

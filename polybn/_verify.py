@@ -8,37 +8,46 @@ from polybn._constraints import Constraints
 from polybn._data.coding import Data
 from polybn._job import Job
 from polybn._methods import Plan
+from polybn._out.verification import VerificationOutputs
 from polybn._result import Result
 from polybn._scoring.limits import MaxParents
-from polybn._scoring.scores import Score
+from polybn._scoring.scores import ScoreOption
 from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types
 
 
 @dataclass(frozen=True)
-class Verification:
-    """The results of both engines on one table. Their networks may differ, since equivalent networks tie."""
+class Verification(VerificationOutputs):
+    """The results of both engines on one table. Their networks may differ, since equivalent networks tie.
+
+    `imset` is the ILP's result in the imset formulation, if that was asked for.
+    """
 
     dp: Result
     ilp: Result
+    imset: Result | None = None
 
     @property
     def agree(self) -> bool:
-        """Whether both engines proved an optimum, and the same one."""
+        """Whether every run proved an optimum, and the same one."""
         return self._finished and not self._contradict
 
     @property
+    def _results(self) -> dict[str, Result]:
+        return {"dp": self.dp, "ilp": self.ilp} | ({"imset": self.imset} if self.imset else {})
+
+    @property
     def _finished(self) -> bool:
-        return self.dp.status == self.ilp.status == "optimal"
+        return all(result.status == "optimal" for result in self._results.values())
 
     @property
     def _contradict(self) -> bool:
-        """Whether one engine has a network that the other's bound rules out."""
-        slack = TOLERANCE + ROUNDING * abs(self.dp.score)
-        return max(self.dp.score, self.ilp.score) > min(self.dp.bound, self.ilp.bound) + slack
+        """Whether one engine has a network that another's bound rules out."""
+        slack, results = TOLERANCE + ROUNDING * abs(self.dp.score), self._results.values()
+        return max(result.score for result in results) > min(result.bound for result in results) + slack
 
     def __str__(self) -> str:
         lines = [f"{'engine':<8}{'status':<14}{'score':>18}{'bound':>18}{'seconds':>10}"]
-        for name, result in (("dp", self.dp), ("ilp", self.ilp)):
+        for name, result in self._results.items():
             numbers = f"{result.score:>18.6f}{result.bound:>18.6f}{result.times['search']:>10.2f}"
             lines.append(f"{name:<8}{result.status:<14}{numbers}")
         if self._contradict:
@@ -49,7 +58,8 @@ class Verification:
 def verify(
     data: Data | LocalScores,
     *,
-    score: str | Score | None = None,
+    imset: bool = False,
+    score: ScoreOption = None,
     max_parents: MaxParents = "auto",
     parent_prior: ParentPrior = "uniform",
     constraints: Constraints | None = None,
@@ -66,8 +76,9 @@ def verify(
     """Solve one table of local scores by DP and then by ILP. The options are those of `solve`.
 
     The two runs share the table and nothing else: no bound, no network, and not even the split into parts, which the
-    ILP does without here. `time_limit` is for the whole call.
+    ILP does without here. `time_limit` is for the whole call. With `imset`, a third run uses the imset formulation.
     """
     run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, seed=seed)
     job = Job(data, ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude), run)
-    return Verification(*job.results([Plan("dp"), Plan("ilp", splitting=False)], progress))
+    plans = [Plan("dp"), Plan("ilp", splitting=False)] + [Plan("ilp", False, "imset")] * bool(imset)
+    return Verification(*job.results(plans, progress))
