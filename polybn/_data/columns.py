@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from polybn._base.errors import DataError
 
+_SPACERS = "\u00a0\u202f\u2009'’"  # between thousands, under either decimal mark. A plain space may join two labels.
+
 
 def _number(mark: str, grouping: str) -> str:
     """No leading zeros, and at most 15 digits before the mark: numbers would merge other labels of digits."""
-    whole = f"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{grouping}][0-9]{{3}}){{1,4}}"
-    return f"[+-]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]{{1,3}})?"
+    whole = f"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{grouping}{_SPACERS}][0-9]{{3}}){{1,4}}"
+    return f"[-+−]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]{{1,3}})?"
 
 
 _GROUPING = {".": ",", ",": "."}  # the mark between thousands that goes with each decimal mark
@@ -82,7 +84,9 @@ def as_numbers(texts: Iterable[str]) -> list[float]:
 
 
 def _as_floats(joined: str, mark: str) -> list[float]:
-    return list(map(float, joined.replace(_GROUPING[mark], "").replace(mark, ".").split("\0")[:-1]))
+    for spacer in _SPACERS + _GROUPING[mark]:
+        joined = joined.replace(spacer, "")
+    return list(map(float, joined.replace(mark, ".").replace("−", "-").split("\0")[:-1]))
 
 
 def _whole_if_possible(numbers: NDArray[np.float64]) -> NDArray[Any]:

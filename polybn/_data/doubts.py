@@ -14,7 +14,7 @@ _MANY_IN_FEW_ROWS = 10
 _GAP_WORDS = {"", "?", "#n/a", "n/a", "na", "nan", "<na>", "null"}
 _NUMBER = re.compile(r"[+-]?([0-9][0-9.,]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # A number with a currency, a percent sign, or marks between its thousands.
-_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?-?[0-9][0-9.,'’\s]*[$€£¥%]?\)?")
+_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?-?[0-9][0-9.,'’\s]*[$€£¥%]?[-)]?")
 
 
 def many_values(distinct: int, rows: int) -> bool:

@@ -87,9 +87,10 @@ def unreadable(path: FilePath, error: Exception, kind: str) -> DataError:
 
 
 def _sheet_values(path: FilePath, wanted: str | None, doubts: list[str]) -> tuple[str, list[Sequence[object]]]:
-    """The title and rows of the wanted sheet, or of the first visible one with content."""
+    """The title and rows of the wanted sheet, or of the first visible one that holds more than notes."""
     openpyxl = optional_library("openpyxl", path)
     filled: dict[str, list[Sequence[object]]] = {}
+    tables: list[str] = []
     try:
         with Path(path).expanduser().open("rb") as stream, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and the like, which are not read
@@ -97,8 +98,10 @@ def _sheet_values(path: FilePath, wanted: str | None, doubts: list[str]) -> tupl
             for sheet in sheets:
                 if sheet.title == wanted or (wanted is None and sheet.sheet_state == "visible"):
                     sheet.reset_dimensions()  # some programs record them wrongly
-                    rows = list(islice(sheet.iter_rows(values_only=True), _FIRST_ROWS if filled else None))
-                    filled |= {sheet.title: rows} if any(cell is not None for row in rows for cell in row) else {}
+                    rows = list(islice(sheet.iter_rows(values_only=True), _FIRST_ROWS if tables else None))
+                    width = max((sum(cell is not None for cell in row) for row in rows[:_FIRST_ROWS]), default=0)
+                    filled |= {sheet.title: rows} if width else {}
+                    tables += [sheet.title] if width > 1 else []
     except MemoryError:
         raise
     except Exception as error:  # a damaged workbook raises errors of many kinds
@@ -107,9 +110,10 @@ def _sheet_values(path: FilePath, wanted: str | None, doubts: list[str]) -> tupl
         raise unknown("sheet", wanted, titles)
     if not filled:
         raise DataError(f"{path} holds no table.")
+    title = [*tables, *filled][0]
     if len(filled) > 1:
-        doubts.append(f"{path} has the sheets {listed(filled)}. The first was read: choose with sheet (--sheet).")
-    return next(iter(filled.items()))
+        doubts.append(f"{path} has the sheets {listed(filled)}. {title!r} was read: choose with sheet (--sheet).")
+    return title, filled[title]
 
 
 def _first_row(path: FilePath, rows: Sequence[Sequence[str]], header: bool, doubts: list[str]) -> int:

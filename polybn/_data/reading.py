@@ -21,6 +21,7 @@ from polybn._data.grids import SKIP_ADVICE, Grid
 MISSING_VALUES = ("", "NA", "NaN")
 
 _PARQUET, _WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+_TOTAL = re.compile("(grand )?(totals?|sum):?", re.IGNORECASE)
 _NO_HEADER = "If the file has no header, pass header=False (--no-header)."
 
 
@@ -46,7 +47,7 @@ def read_data(
         header: Whether the first row names the columns; if not, they are numbered from 0. By default it does, and it is
             an error if that row looks like data.
         skip_rows: The number of lines above the table. A title of single cells is skipped anyway, with a warning.
-        sheet: The name of a workbook's sheet. By default the first.
+        sheet: The name of a workbook's sheet. By default the first that holds a table.
         encoding: The text encoding.
         missing_values: The cells that mean a missing value. `None` and `null` are ordinary levels unless listed.
         ignore_case: Whether levels that differ only in letter case are one, spelt as they first occur.
@@ -129,6 +130,9 @@ def _named_columns(grid: Grid, header: bool | None, missing: set[str], doubts: l
     # Separators at the ends of lines leave columns with neither name nor content.
     names = [cell.strip() if named else "" for cell in grid.cells[0]]
     used = {i: Column(codes[filled], texts) for i, (codes, texts) in enumerate(columns) if names[i] or any(texts)}
+    for codes, texts in used.values():
+        if _TOTAL.fullmatch(texts[codes[-1]]) and (codes == codes[-1]).sum() == 1:
+            doubts.append(f"{grid.place}: the table's last row, {texts[codes[-1]]!r}, counts as data. Is it a sum?")
     if not named:
         return dict(used.items())
 

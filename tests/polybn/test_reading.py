@@ -33,6 +33,7 @@ def read(tmp_path, content, name="table.csv", **options):
         ("t.csv", CLEAN.replace(",", ";")),
         ("t.csv", EUROPEAN),
         ("t.csv", EUROPEAN.replace("1234", "1.234")),
+        ("t.csv", EUROPEAN.replace("1234", "1\u00a0234").replace("-", "−")),
         ("t.tsv", EUROPEAN.replace(";", "\t")),
         ("t.csv", CLEAN.replace("1234.25", '"1,234.25"')),
         ("t.csv", "\ufeff" + CLEAN.replace("\n", "\r\n")),
@@ -103,6 +104,11 @@ def test_names_that_are_numbers(tmp_path):
 def test_row_labels_as_pandas_and_r_write_them(tmp_path):
     with pytest.warns(polybn.PolybnWarning, match="labels of the rows"):
         assert read(tmp_path, pd.DataFrame(VALUES).to_csv()) == VALUES
+
+
+def test_a_row_of_totals_is_a_doubt(tmp_path):
+    with pytest.warns(polybn.PolybnWarning, match="last row, 'Total'"):
+        read(tmp_path, CLEAN + "Total,5,1231.75\n")
 
 
 def test_letter_case(tmp_path):
@@ -176,9 +182,9 @@ def test_a_workbook_with_a_title_an_offset_and_more_sheets(tmp_path):
     survey = book.create_sheet("survey")
     for row in [["Survey"], [], list(VALUES), [" x ", 1, 0.5], [], ["None", "2", 1234.25], ["x", 2, -3]]:
         survey.append([None, *row])
-    book.create_sheet("notes").append(["a note"])
+    book.create_sheet("notes", 0).append(["a note"])
     book.save(path)
-    with pytest.warns(polybn.PolybnWarning, match="'survey', 'notes'.*--sheet|as a title") as doubts:
+    with pytest.warns(polybn.PolybnWarning, match="'notes', 'survey'.*--sheet|as a title") as doubts:
         assert polybn.read_data(path).to_dict("list") == VALUES
     assert len(doubts) == 2
     assert polybn.read_data(path, sheet="survey", skip_rows=1, decimal=",").to_dict("list") == VALUES
