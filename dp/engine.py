@@ -17,8 +17,15 @@ FRONTIER_SHARE = 0.15
 
 
 def full_work(table: Table, run: Run) -> float:
-    """The nominal seconds of the full DP, or infinity if it does not fit."""
-    return full.expected_work(table) if _full_need(table) <= run.memory_limit else math.inf
+    """The nominal seconds of the full DP in all its pieces, or infinity if it does not fit or is absurdly long.
+
+    It is reckoned for one thread of this process, so that the choice of engine depends on neither threads nor workers.
+    """
+    budget = full.full_budget(table.variables, table.families, run)
+    if not (budget.fits and run.has_patience_for(budget.seconds)):
+        return math.inf
+    alone = full.full_budget(table.variables, table.families, Run(memory_limit=run.memory_limit, threads=1))
+    return (alone if alone.fits else budget).work
 
 
 def frontier_fits(table: Table, run: Run) -> bool:
@@ -27,16 +34,11 @@ def frontier_fits(table: Table, run: Run) -> bool:
 
 def require_memory(table: Table, run: Run) -> None:
     if not frontier_fits(table, run):
-        need = _full_need(table)
-        run.require_memory(
-            min(need, _frontier_need(table)) if table.variables <= frontier.MOST_VARIABLES else need,
+        full.full_budget(table.variables, table.families, run).approve(
             f"The DP over {table.variables} variables that can form cycles with each other",
             "Use method 'ilp' or 'auto', split the variables into layers, or raise memory_limit.",
+            run,
         )
-
-
-def _full_need(table: Table) -> int:
-    return full.memory_need(table.variables)
 
 
 def _frontier_need(table: Table) -> int:

@@ -5,6 +5,8 @@ order is a problem on several variables fewer, and costs little to solve again.
 """
 
 import math
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,51 +14,72 @@ from polybn._base.bits import Floats, Ints, pack, unpack
 from polybn._base.run import Run
 from polybn._base.standing import Standing
 from polybn._base.table import Table
-from polybn.dp.recurrence import Blocks, as_weights, compute_level, levels, low_count
+from polybn._base.workers import sharing
+from polybn.dp.pieces import Budget, Cost, Split, choose_split
+from polybn.dp.recurrence import Blocks, compute_level
+from polybn.dp.semiring import MAX
+from polybn.dp.weights import Problem, as_weights
 
-_KEPT_LEVELS = 5
-
-
-def memory_need(variables: int) -> int:
-    high = variables - low_count(variables)
-    counts = [math.comb(high, size) for size in range(high + 1)]
-    alive = max(sum(counts[-_KEPT_LEVELS - 1 :]), math.comb(high + 1, (high + 1) // 2))
-    return (8 * alive << low_count(variables)) + (24 << high)
+_KEPT_LEVELS = 4
 
 
-def expected_work(table: Table) -> float:
-    """Nominal seconds on one thread: a cost for each subset, and one for each family in each block."""
-    blocks = 2.0 ** min(table.variables - low_count(table.variables), 100)
-    return blocks * (2.5e-9 * table.variables * 2.0 ** low_count(table.variables) + 1.5e-9 * table.families)
+def full_budget(variables: int, families: int, run: Run) -> Budget:
+    return choose_split(variables, partial(_cost, families, run.workers.threads), run)
+
+
+def _cost(families: int, threads: int, split: Split) -> Cost:
+    """The work has a part for each subset, and one for each family in each block."""
+    counts = split.level_sizes() if split.high < 100 else [split.blocks]
+    alive = max([sum(counts[-_KEPT_LEVELS - 1 :]), *map(sum, pairwise(counts))]) + threads * (split.low + 1)
+    work = min(split.blocks, 2**200) * (2.5e-9 * split.variables * 2**split.low + 1.5e-9 * families)
+    return Cost((8 * alive << split.low) + split.index_bytes() + 100 * families, work)
 
 
 def solve_full(standing: Standing, run: Run) -> None:
-    optimum, choice = _best_choice(standing.table, run)
+    optimum, choice = _best_choice(standing.table, run, announce=True)
     standing.offer(choice)
     standing.tighten(optimum, "dp")
 
 
-def _best_choice(table: Table, run: Run) -> tuple[float, Ints]:
-    low, all_highs = low_count(table.variables), levels(table.variables)
-    weights, masks = as_weights(table, "max"), table.masks[:, 0]
-    rows = np.empty(2 ** (table.variables - low), dtype=np.int64)
+def _best_choice(table: Table, run: Run, announce: bool = False) -> tuple[float, Ints]:
+    budget = full_budget(table.variables, table.families, run)
+    if announce and budget.split.pairs:
+        run.warnings.append(budget.statement(f"The DP over {table.variables} variables"))
+    with sharing((table, budget.split), run, here=budget.is_small) as farm:
+        pieces = farm.pieces(_best_ending, range(budget.split.pieces), f"DP over {table.variables} variables")
+        optimum, choice = max(pieces, key=lambda outcome: outcome[0])
+    if (inside := choice < 0).any():
+        # No order of the other variables is better than the best piece's, or it would be the start of a better whole.
+        families = np.flatnonzero(~(table.masks & ~pack(inside)).any(axis=1) & inside[table.children()])
+        starts = np.append(np.searchsorted(families, table.starts[:-1][inside]), len(families))
+        narrowed = pack(unpack(table.masks[families], table.variables)[:, inside])
+        choice[inside] = families[_best_choice(Table(starts, narrowed, table.scores[families]), run)[1]]
+    return optimum, choice
+
+
+def _best_ending(shared: tuple[Table, Split], piece: int, run: Run) -> tuple[float, Ints]:
+    """A piece's optimum, and the families of the last variables of its best order. The others have -1."""
+    table, split = shared
+    low, levels, masks = split.low, split.levels(piece), table.masks[:, 0]
+    order = np.lexsort((masks, table.children()))
+    weights = as_weights(MAX, Problem(table.starts, masks[order], table.scores[order]), low)
+    rows = np.full(2**split.high, -1, dtype=np.int32)
     kept: dict[int, Floats] = {}
-    done = 0
-    for size, highs in enumerate(all_highs):
-        if size - 2 < len(all_highs) - _KEPT_LEVELS:
+    for size, highs in enumerate(levels):
+        if size - 2 < len(levels) - _KEPT_LEVELS:
             kept.pop(size - 2, None)
         rows[highs], kept[size] = np.arange(len(highs)), np.empty((len(highs), 2**low))
-        run.report(f"DP over {table.variables} variables", done / len(rows))
-        compute_level(weights, Blocks(rows, kept[max(size - 1, 0)], kept[size]), highs, run)
-        done += len(highs)
+        run.advance(sum(map(len, levels[:size])) / split.blocks)
+        compute_level(MAX, weights, Blocks(rows, kept[max(size - 1, 0)], kept[size]), highs, run)
 
     def best(members: int) -> float:
-        return float(kept[(members >> low).bit_count()][rows[members >> low], members % 2**low])
+        row = rows[members >> low]
+        return float(kept[(members >> low).bit_count()][row, members % 2**low]) if row >= 0 else -math.inf
 
     # Peel off the last variable of a best order, with its family, while the levels that are kept reach.
-    choice, members = np.empty(table.variables, dtype=np.int64), 2**table.variables - 1
+    choice, members = np.full(table.variables, -1), 2**table.variables - 1
     optimum = best(members)
-    while members and max((members >> low).bit_count() - 1, 0) in kept:
+    while members and optimum > -math.inf and max((members >> low).bit_count() - 1, 0) in kept:
         fitting = np.append(np.flatnonzero((masks & ~members) == 0), table.families)
         firsts = fitting[np.searchsorted(fitting, table.starts[:-1])]
         last = max(
@@ -64,11 +87,4 @@ def _best_choice(table: Table, run: Run) -> tuple[float, Ints]:
             key=lambda v: best(members ^ 1 << v) + table.scores[firsts[v]],
         )
         choice[last], members = firsts[last], members ^ 1 << last
-    if members:
-        kept.clear()
-        inside = unpack(np.array([members]), table.variables)
-        families = np.flatnonzero(((masks & ~members) == 0) & inside[table.children()])
-        starts = np.append(np.searchsorted(families, table.starts[:-1][inside]), len(families))
-        narrowed = pack(unpack(table.masks[families], table.variables)[:, inside])
-        choice[inside] = families[_best_choice(Table(starts, narrowed, table.scores[families]), run)[1]]
     return optimum, choice

@@ -11,11 +11,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polybn._base.bits import Floats, popcount
+from polybn._base.bits import Floats, lowest, popcount
 from polybn._base.errors import OptionError
-from polybn._base.jit import helper, inlined, kernel
+from polybn._base.jit import helper, inlined, int64, kernel
 from polybn._base.run import Run, whole_number
-from polybn.dp.semiring import Semiring, Values, absorb, from_logs, plus, to_logs
+from polybn.dp.semiring import Ring, Semiring, Values, absorb, from_logs, plus, ring_named, to_logs
 
 _CHUNK = 2**16
 
@@ -27,16 +27,16 @@ def mobius_transform(
 
     `values` has 2^n entries, indexed by bit mask. They are logarithms, as is the result: -inf stands for weight 0.
     """
-    run, logs = Run(threads=threads), as_log_weights(values, dimensions=1)
+    ring, run, logs = ring_named(semiring), Run(threads=threads), as_log_weights(values, dimensions=1)
     largest = 64 if max_size is None else whole_number("max_size", max_size, least=0)
     logs[np.bitwise_count(np.arange(len(logs))) > largest] = -np.inf
 
-    chunks = from_logs(logs, semiring).reshape(-1, min(len(logs), _CHUNK))
-    run.do_all(lambda high: _transform(chunks[high], largest - high.bit_count()), range(len(chunks)))
+    chunks = from_logs(ring, logs).reshape(-1, min(len(logs), _CHUNK))
+    run.do_all(lambda high: _transform(ring, chunks[high], largest - high.bit_count()), range(len(chunks)))
     for bit in range(len(chunks).bit_length() - 1):
         targets = [high for high in range(len(chunks)) if high >> bit & 1 and (high >> bit + 1).bit_count() <= largest]
-        run.do_all(partial(_absorb_chunk, chunks, 1 << bit), targets)
-    return to_logs(chunks.ravel())
+        run.do_all(partial(_absorb_chunk, ring, chunks, 1 << bit), targets)
+    return to_logs(ring, chunks.ravel())
 
 
 def as_log_weights(values: ArrayLike, dimensions: int) -> Floats:
@@ -50,49 +50,74 @@ def as_log_weights(values: ArrayLike, dimensions: int) -> Floats:
 
 
 @helper
-def transform_in_place(values: Values, max_size: int) -> None:
+def transform_in_place(ring: Ring, values: Values, max_size: int) -> None:
     """Figure 2, on values that are zero at the sets of more than `max_size` members."""
     half = 1
     if len(values) >= 8:
         for above in range(len(values) // 8):
             if popcount(above) <= max_size:
-                _first_three_steps(values[8 * above :])
+                _first_three_steps(ring, values[8 * above :], int64(0))
         half = 8
     while 4 * half <= len(values):
         for above in range(len(values) // (4 * half)):
             if popcount(above) <= max_size:
-                _two_steps(values[4 * half * above :], half)
+                part = values[4 * half * above :]
+                _two_steps(ring, half, part, part[half:], part[2 * half :], part[3 * half :])
         half *= 4
     if half < len(values):
-        absorb(values[half:], values)
+        absorb(ring, values[half:], values)
+
+
+@helper
+def transpose_in_place(ring: Ring, values: Values, max_size: int) -> None:
+    """The sum over supersets, right at the sets of at most `max_size` members: Figure 2 with its arrows reversed."""
+    least, span = 8 if len(values) >= 8 else 1, len(values)
+    if lowest(span // least) & 1:
+        span //= 2
+        absorb(ring, values[:span], values[span:])
+    while span > least:
+        half = span // 4
+        for above in range(len(values) // span):
+            if popcount(above) <= max_size:
+                part = values[span * above :]
+                _two_steps(ring, half, part[3 * half :], part[2 * half :], part[half:], part)
+        span = half
+    for above in range(len(values) // 8):
+        if popcount(above) <= max_size:
+            _first_three_steps(ring, values[8 * above :], int64(7))
 
 
 @inlined
-def _two_steps(values: Values, half: int) -> None:
+def _two_steps(ring: Ring, half: int, neither: Values, lower: Values, upper: Values, both: Values) -> None:
     """The steps for the bits `half` and 2·`half` in one pass over memory."""
-    neither, lower, upper, both = values[:half], values[half:], values[2 * half :], values[3 * half :]
-    for low in range(len(neither)):
-        with_lower = plus(lower[low], neither[low])
-        both[low], upper[low] = plus(plus(both[low], upper[low]), with_lower), plus(upper[low], neither[low])
-        lower[low] = with_lower
+    for low in range(half):
+        with_neither, with_upper = neither[low], upper[low]
+        with_lower = plus(ring, lower[low], with_neither)
+        both[low] = plus(ring, plus(ring, both[low], with_upper), with_lower)
+        lower[low], upper[low] = with_lower, plus(ring, with_upper, with_neither)
 
 
 @inlined
-def _first_three_steps(values: Values) -> None:
-    """The steps whose runs are too short for a vector loop, on eight values."""
+def _first_three_steps(ring: Ring, values: Values, mirror: int) -> None:
+    """The steps whose runs are too short for a vector loop, on eight values. With `mirror` 7 they go downwards."""
     for low in range(4):
-        values[2 * low + 1] = plus(values[2 * low + 1], values[2 * low])
+        _pass_on(ring, values, 2 * low ^ mirror, int64(1))
     for low in range(4):
-        values[low + (low & 2) + 2] = plus(values[low + (low & 2) + 2], values[low + (low & 2)])
+        _pass_on(ring, values, low + (low & 2) ^ mirror, int64(2))
     for low in range(4):
-        values[low + 4] = plus(values[low + 4], values[low])
+        _pass_on(ring, values, low ^ mirror, int64(4))
+
+
+@inlined
+def _pass_on(ring: Ring, values: Values, source: int, bit: int) -> None:
+    values[source ^ bit] = plus(ring, values[source ^ bit], values[source])
 
 
 @kernel
-def _transform(values: Values, max_size: int) -> None:
-    transform_in_place(values, max_size)
+def _transform(ring: Ring, values: Values, max_size: int) -> None:
+    transform_in_place(ring, values, max_size)
 
 
 @kernel
-def _absorb_chunk(chunks: Values, bit: int, target: int) -> None:
-    absorb(chunks[target], chunks[target ^ bit])
+def _absorb_chunk(ring: Ring, chunks: Values, bit: int, target: int) -> None:
+    absorb(ring, chunks[target], chunks[target ^ bit])

@@ -49,7 +49,7 @@ def supervise(job: Callable[[], object], run: Run, progress: bool | None, detail
                 done = bool(wait([outcome], _POLL).done)
                 while warned < len(run.warnings):
                     warned += 1
-                    warnings.warn(run.warnings[warned - 1], PolybnWarning, stacklevel=4)
+                    warn(run.warnings[warned - 1])
                 if run.stop_reason:
                     deadline = min(deadline, time.monotonic() + _GRACE)
                 if done or time.monotonic() > deadline:
@@ -63,13 +63,22 @@ def supervise(job: Callable[[], object], run: Run, progress: bool | None, detail
     return done and outcome.result()
 
 
-def stopped_early(run: Run) -> StoppedError:
+def warn(doubt: str) -> None:
+    """Warn at the line of the user's code that called polybn."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "polybn":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(doubt, PolybnWarning, stacklevel=level)
+
+
+def stopped_early(
+    run: Run, stage: str = "scoring", advice: str = "Lower max_parents, or allow more time."
+) -> StoppedError:
     interrupted = run.stop_reason == "interrupted"
     cause = "Ctrl-C" if interrupted else "The time limit"
-    advice = "Lower max_parents, or allow more time."
     if run.compiled:
         advice = "Part of the time went on compiling, which is needed once: let one run finish."
-    message = f"{cause} stopped the run before scoring had finished, so there is no result. {advice}"
+    message = f"{cause} stopped the run before {stage} had finished, so there is no result. {advice}"
     return StoppedError(message, interrupted)
 
 

@@ -4,18 +4,21 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 from numbers import Integral, Real
 from re import fullmatch
 from typing import TypeVar
 
-import psutil
-
 from polybn._base.errors import MemoryLimitError, OptionError
+from polybn._base.executors import Workers, workers_of
+from polybn._base.machine import free_memory, usable_cores
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+
+_LONGEST_UNASKED = 24 * 3600.0
 
 
 class Stop(Exception):
@@ -31,22 +34,51 @@ class Run:
         time_limit: float | None = None,
         memory_limit: int | str | None = None,
         threads: int | None = None,
+        executor: Executor | None = None,
         seed: int = 0,
     ) -> None:
         if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
             raise OptionError(f"time_limit must be a number of seconds, 0 or more, not {time_limit!r}.")
+        if executor is not None and not isinstance(executor, Executor):
+            raise OptionError(
+                f"executor must be a concurrent.futures.Executor, not a {type(executor).__name__}. "
+                "For Dask, give client.get_executor()."
+            )
+        self.executor, self._given = executor, (time_limit, memory_limit, threads)
         self.time_limit = None if time_limit is None or time_limit == math.inf else float(time_limit)
         self.deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-        self.memory_limit = psutil.virtual_memory().available if memory_limit is None else parse_bytes(memory_limit)
-        self.threads = _usable_cores() if threads is None else whole_number("threads", threads, least=1)
+        self.memory_limit = free_memory() if memory_limit is None else parse_bytes(memory_limit)
+        self.threads = usable_cores() if threads is None else whole_number("threads", threads, least=1)
         self.seed = whole_number("seed", seed, least=0)
         self.times: dict[str, float] = {}
         self.warnings: list[str] = []
         self.activity = "starting"
         self.fraction: float | None = None
+        self.span = (0.0, 1.0)  # where the piece under way starts within the activity, and its share of it
         self.compiled = False
         self._stage: tuple[str, float] | None = None
         self._interrupted = False
+
+    @cached_property
+    def workers(self) -> Workers:
+        """What runs the pieces of a job. On an executor a piece has one thread, unless `threads` was given."""
+        _, memory_limit, threads = self._given
+        if self.executor is None:
+            return Workers(1, self.threads, self.memory_limit)
+        return workers_of(self.executor, threads or 1, self.memory_limit, memory_limit is not None)
+
+    def again(self) -> "Run":
+        """A new run with the same options."""
+        time_limit, memory_limit, threads = self._given
+        return Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=self.executor)
+
+    def __getstate__(self) -> dict[str, object]:
+        """An executor cannot be pickled, so a copy works in its own process."""
+        return {name: value for name, value in vars(self).items() if name != "workers"} | {"executor": None}
+
+    def has_patience_for(self, seconds: float) -> bool:
+        """A job that yields nothing until it ends may take a day, or as long as the user's time limit allows."""
+        return seconds <= max(_LONGEST_UNASKED, self._given[0] or 0.0)
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -67,7 +99,12 @@ class Run:
 
     def report(self, activity: str, fraction: float | None = None) -> None:
         """Say what is being done and, if known, how much of it is done. Also a `check`."""
-        self.activity, self.fraction = activity, fraction
+        self.activity, self.fraction, self.span = activity, fraction, (0.0, 1.0)
+        self.check()
+
+    def advance(self, fraction: float) -> None:
+        """Say how much of the piece under way is done. Also a `check`."""
+        self.fraction = self.span[0] + self.span[1] * fraction
         self.check()
 
     @contextmanager
@@ -140,6 +177,8 @@ def format_bytes(size: int) -> str:
     return f"{size / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB')[power]}"
 
 
-def _usable_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+def format_seconds(seconds: float) -> str:
+    """A rough duration."""
+    units = [("years", 365.25 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60)]
+    name, unit = next(((name, unit) for name, unit in units if seconds >= 2 * unit), ("seconds", 1))
+    return f"{float(f'{max(seconds, 0.01) / unit:.2g}'):,g} {name}"

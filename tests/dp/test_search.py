@@ -7,7 +7,7 @@ from polybn._base.bits import pack
 from polybn._base.run import Run
 from polybn._base.standing import Standing
 from polybn._search.components import whole_part
-from polybn.dp import frontier, full, recurrence
+from polybn.dp import frontier, full, pieces
 from polybn.dp.beam import Prices, beam_search
 from polybn.dp.engine import frontier_steps
 from support import as_local_scores, as_table, assert_acyclic, optimum, random_frame, random_scores, random_table
@@ -16,7 +16,7 @@ from support import as_local_scores, as_table, assert_acyclic, optimum, random_f
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize(("low", "kept"), [(1, 2), (2, 3), (13, 5)])
 def test_full_dp_equals_brute_force(seed, low, kept, monkeypatch):
-    monkeypatch.setattr(recurrence, "LOW_VARIABLES", low)
+    monkeypatch.setattr(pieces, "LOW_VARIABLES", low)
     monkeypatch.setattr(full, "_KEPT_LEVELS", kept)
     scores = random_scores(seed, 5 if seed < 3 else 4)
     standing = Standing(as_table(scores))
@@ -107,5 +107,5 @@ def test_a_layer_too_large_is_refused_with_the_need_and_the_ways_out():
     scores = as_local_scores(random_scores(0, 70, families=30))
     with pytest.raises(polybn.MemoryLimitError, match=r"70 variables .* needs .* 'ilp'.*layers"):
         polybn.solve(scores, method="dp")
-    with pytest.raises(polybn.MemoryLimitError, match=r"needs [\d.]+ MiB of memory, and 100 KiB"):
+    with pytest.raises(polybn.MemoryLimitError, match=r"needs [\d.]+ MiB of memory, or .* and 75 KiB is left"):
         polybn.solve(as_local_scores(random_scores(0, 25, families=30)), method="dp", memory_limit="100KiB")

@@ -1,0 +1,37 @@
+"""`polybn posterior`."""
+
+from typing import Any
+
+import click
+
+import polybn
+from polybn._cli.calling import call_with_data
+from polybn._cli.options import seed_option, shared_options
+from polybn._cli.outputs import POSTERIOR, Outputs, output_options
+from polybn._cli.running import running_options
+from polybn._posterior.api import METHODS, OVER
+from polybn._posterior.chains import MCMC
+
+
+@click.command()
+@click.option("--over", type=click.Choice(OVER), default="orders", help="The prior: dags is unbiased, but takes 3^n.")
+@click.option("--method", type=click.Choice(METHODS), default="exact", help="mcmc is approximate, for large tables.")
+@click.option("--chains", type=int, help=f"For mcmc.  [default: {MCMC.chains}]")
+@click.option("--draws", type=int, help=f"The networks that each chain keeps.  [default: {MCMC.draws}]")
+@click.option("--layer-size", type=int, help=f"The variables that mcmc sums exactly.  [default: {MCMC.layer_size}]")
+@output_options(POSTERIOR)
+@shared_options
+@seed_option
+@running_options
+def posterior(as_json: bool, **options: Any) -> int:
+    """Give the probability of every edge. The default score is bdeu, or bge for continuous data."""
+    outputs = Outputs(options, POSTERIOR)
+    sampling = {name: value for name in ("chains", "draws", "layer_size") if (value := options.pop(name)) is not None}
+    if options["method"] == "mcmc":
+        options["method"] = MCMC(**sampling)
+    elif sampling:
+        raise polybn.OptionError("--chains, --draws and --layer-size go with --method mcmc.")
+    if options["score"] is None and options["ess"] is not None:
+        options["score"] = "bdeu"
+    post, data = call_with_data(polybn.posterior, options)
+    return outputs.deliver(post, data, post.to_json() if as_json else None)

@@ -1,0 +1,1 @@
+"""Probabilities of edges and other features, summed over all networks."""

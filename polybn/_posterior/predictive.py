@@ -1,0 +1,129 @@
+"""Each family's probability of a new row (Koivisto and Sood 2004, section 8).
+
+A network predicts the row by the product of these, so the posterior predictive probability is the posterior mean of
+a product over families: one more sum, as for a modular feature.
+
+Dirichlet priors give (n_jk + a) / (n_j + r a). Under BGe the variables Y, l of them, follow a t distribution with the
+scale matrix R_Y, where R is the prior's t·I plus the data's sums of squares about their means. With ν degrees of
+freedom, κ = ess_mean + rows, c = κ / (κ + 1) and the row d less those means, its log density is
+
+    ln Γ((ν + l) / 2) - ln Γ(ν / 2) + l/2 · ln(c / π) - ½ ln |R_Y| - (ν + l)/2 · ln(1 + c d' R_Y⁻¹ d),
+
+and a family has that of the child with its parents, less that of the parents.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from polybn._base.bits import Floats, Ints, lowest, pack, popcount, sizes, unpack
+from polybn._base.errors import DataError, OptionError, listed
+from polybn._base.jit import kernel
+from polybn._base.run import Run
+from polybn._base.table import Table
+from polybn._data.coding import CodedData
+from polybn._scoring.scores import FIXED_PRIOR, K2, BDeu, BGe, Formula, Score
+
+_FAMILIES_A_STEP = 2**14
+
+
+def predictor(data: CodedData, score: Score | None, table: Table) -> Callable[[NDArray[Any], Run], Floats]:
+    """A function from a coded row to its log probability under each family."""
+    if isinstance(score, BDeu | K2):
+        return partial(_dirichlet, data, score._formula(data.rows), table)
+    if isinstance(score, BGe):
+        return partial(_student, data, score, table)
+    raise OptionError(f"Predictions need a score with a fixed prior on parameters, 'bdeu', 'k2' or 'bge', not {score}.")
+
+
+def coded_rows(frame: pd.DataFrame, data: CodedData, unread: int = -1) -> NDArray[Any]:
+    """[row, variable]: the data's codes or numbers. The variable `unread` need not be there, and gets 0."""
+    given: dict[Hashable, pd.Series[Any]] = dict(frame.items())
+    if lacking := [name for v, name in enumerate(data.names) if name not in given and v != unread]:
+        raise DataError(f"The new rows lack the column {listed(lacking)}.")
+    rows = np.zeros((len(frame), len(data.names)), dtype=float if data.continuous.any() else np.int64)
+    for variable, (name, labels) in enumerate(zip(data.names, data.labels, strict=True)):
+        if variable == unread:
+            continue
+        column = given[name]
+        if data.continuous[variable]:
+            coded = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        else:
+            codes = {label: code for code, label in enumerate(labels)}
+            coded = np.array(
+                [codes.get(None if gap else cell, np.nan) for cell, gap in zip(column, column.isna(), strict=True)]
+            )
+        for row in np.flatnonzero(~np.isfinite(coded))[:1]:
+            wanted = f"one of the levels {listed(labels)}" if labels else "a finite number"
+            raise DataError(
+                f"New row {row + 1} has {column.tolist()[row]!r} in column {name!r}, which is not {wanted}."
+            )
+        rows[:, variable] = coded
+    return rows
+
+
+def _dirichlet(data: CodedData, formula: Formula, table: Table, row: Ints, run: Run) -> Floats:
+    matches = pack(np.vstack([data.codes == row[:, None], np.ones(data.rows, dtype=bool)]))
+    children, logs = table.children(), np.empty(table.families)
+
+    def some(first: int) -> None:
+        own, common = slice(first, first + _FAMILIES_A_STEP), np.empty(matches.shape[1], dtype=np.int64)
+        _dirichlet_logs(formula, data.levels, matches, children[own], table.masks[own], common, logs[own])
+
+    run.do_all(some, range(0, table.families, _FAMILIES_A_STEP))
+    return logs
+
+
+@kernel
+def _dirichlet_logs(
+    formula: Formula, levels: Ints, matches: Ints, children: Ints, masks: Ints, common: Ints, logs: Floats
+) -> None:
+    """matches[v] has a bit for each row of the data that agrees with the new row in v. The last has all rows."""
+    for family in range(len(children)):
+        for rows in range(len(common)):
+            common[rows] = matches[-1, rows]
+        child, configurations = children[family], 1.0
+        for word in range(masks.shape[1]):
+            rest = masks[family, word]
+            while rest:
+                parent, rest = 64 * word + lowest(rest), rest & rest - 1
+                configurations *= levels[parent]
+                for rows in range(len(common)):
+                    common[rows] &= matches[parent, rows]
+        outer = inner = 0
+        for rows in range(len(common)):
+            outer += popcount(common[rows])
+            inner += popcount(common[rows] & matches[child, rows])
+        prior = formula.weight if formula.form == FIXED_PRIOR else formula.weight / (configurations * levels[child])
+        logs[family] = math.log((inner + prior) / (outer + levels[child] * prior))
+
+
+def _student(data: CodedData, score: BGe, table: Table, row: Floats, run: Run) -> Floats:
+    (spare, diagonal), means = score._prior(table.variables), data.values.mean(axis=1)
+    centred, weight = data.values - means[:, None], score.ess_mean + data.rows
+    scale = centred @ centred.T + diagonal * np.eye(table.variables)
+    freedom, shrink = data.rows + spare + 1, weight / (weight + 1)
+
+    def density(members: Ints) -> Floats:
+        size, offsets = members.shape[1], (row - means)[members]
+        matrices = scale[members[:, :, None], members[:, None, :]]
+        distances = (offsets * np.linalg.solve(matrices, offsets[..., None])[..., 0]).sum(axis=1)
+        constant = math.lgamma((freedom + size) / 2) - math.lgamma(freedom / 2) + size / 2 * math.log(shrink / math.pi)
+        logs: Floats = (
+            constant - np.linalg.slogdet(matrices)[1] / 2 - (freedom + size) / 2 * np.log1p(shrink * distances)
+        )
+        return logs
+
+    counts, children, logs = sizes(table.masks), table.children(), np.empty(table.families)
+    for size in np.unique(counts):
+        alike = np.flatnonzero(counts == size)
+        for own in np.array_split(alike, len(alike) // _FAMILIES_A_STEP + 1):
+            run.check()
+            parents = np.nonzero(unpack(table.masks[own], table.variables))[1].reshape(len(own), size)
+            logs[own] = density(np.column_stack([parents, children[own]])) - density(parents)
+    return logs

@@ -1,0 +1,75 @@
+"""Posteriors by listing every DAG and every order. Nothing here imports polybn."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+import naive
+
+
+@functools.cache
+def _listing(n):
+    """All DAGs as parent masks [dag, child], and all orders as predecessor masks [order, variable]."""
+    dags = np.array([[sum(1 << parent for parent in parents) for parents in dag] for dag in naive.all_dags(n)])
+    orders = [
+        [sum(1 << u for u in order[: order.index(v)]) for v in range(n)] for order in itertools.permutations(range(n))
+    ]
+    return dags, np.array(orders)
+
+
+def members(mask):
+    return frozenset(bit for bit in range(int(mask).bit_length()) if mask >> bit & 1)
+
+
+class Brute:
+    """scores[v] maps parent sets to log likelihoods. `prior` and `place` give the weights q′ and q."""
+
+    def __init__(self, scores, over, prior=lambda v, parents: 1.0, place=lambda v, before: 1.0, **constraints):
+        n = self.n = len(scores)
+        dags, orders = _listing(n)
+        tops = [max(own.values()) for own in scores]
+        by_mask = np.array([[scores[v].get(members(m), -math.inf) - tops[v] for m in range(2**n)] for v in range(n)])
+        priors = np.array(
+            [[prior(v, members(m)) if by_mask[v, m] > -math.inf else 0 for m in range(2**n)] for v in range(n)]
+        )
+        weights = priors[np.arange(n), dags].prod(axis=1)
+        if constraints:
+            weights = weights * [naive.obeys(dag, **constraints) for dag in naive.all_dags(n)]
+        if over == "orders":
+            pairs = [(a, b) for x, y in itertools.combinations(constraints.get("layers", ()), 2) for a in x for b in y]
+            weights = weights * sum(
+                math.prod(place(v, members(order[v])) for v in range(n)) * ~(dags & ~order).any(axis=1)
+                for order in orders
+                if all(order[b] >> a & 1 for a, b in pairs)
+            )
+        self.dags, logs = dags[weights > 0], by_mask[np.arange(n), dags[weights > 0]].astype(np.longdouble).sum(axis=1)
+        joint = weights[weights > 0] * np.exp(logs - logs.max())
+        self.chances = (joint / joint.sum()).astype(float)
+        self.log_evidence = float(np.log(joint.sum() / weights.sum()) + logs.max()) + math.fsum(tops)
+
+    def flags(self):
+        """[dag, parent, child]"""
+        return (self.dags[:, None, :] >> np.arange(self.n)[:, None] & 1).astype(bool)
+
+    def mean(self, values):
+        return np.tensordot(self.chances, values, 1)
+
+    def edges(self):
+        return self.mean(self.flags())
+
+    def ancestors(self):
+        reached = self.flags()
+        for _ in range(self.n):
+            reached = reached | reached @ reached
+        return self.mean(reached)
+
+
+def all_scores(seed, n, spread=3.0, most=None):
+    """Every parent set. Each score is one of a few far-apart values plus noise, so that several networks matter."""
+    rng = np.random.default_rng(seed)
+    return [
+        {s: spread * rng.integers(-2, 1) + rng.normal() for s in naive.subsets(set(range(n)) - {v}, most)}
+        for v in range(n)
+    ]
