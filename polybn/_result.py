@@ -146,7 +146,8 @@ class Result:
         limit, prior = self.settings["max_parents"], self.settings["parent_prior"]
         facts = {"score": f"{self.score:.6f} ({self.settings['score'] or 'from a score file'})"}
         if prior != "uniform":
-            facts["prior"] = f"{self.log_prior:.6f} of that ({prior if isinstance(prior, str) else 'edge weights'})"
+            source = prior if isinstance(prior, str) else f"{len(prior)} edge weight{'s' * (len(prior) != 1)}"
+            facts["prior"] = f"{self.log_prior:.6f} of that ({source})"
         if self.status == "optimal":
             title = f"Optimal network, proved by {self.engine}"
         else:

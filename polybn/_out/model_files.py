@@ -1,21 +1,25 @@
 """The formats that hold parameters: BIF, JSON, and a script for the R package bnlearn."""
 
 import json
+import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from polybn._base.bits import Floats
+from polybn._base.errors import PolybnWarning, listed
 from polybn._out.families import Family, Levels
-from polybn._out.names import Renaming, for_bif, for_bif_level, printable
+from polybn._out.names import Renaming, as_text, for_bif, for_bif_level, printable
 from polybn._out.network import Network
 
 _INTERCEPT = "(Intercept)"
 
 
 def _bif(network: Network, families: Sequence[Family], levels: Levels) -> str:
+    families, levels = _with_two_levels(families, levels, "BIF")
     with Renaming("BIF") as renaming:
         names = renaming.spell(network.variables, for_bif, fold=str.lower)  # pgmpy reads names in any case as one
         states = renaming.spell_levels(levels, for_bif_level)
@@ -57,6 +61,7 @@ def _json(network: Network, families: Sequence[Family], levels: Levels) -> str:
 
 
 def _r_script(network: Network, families: Sequence[Family], levels: Levels) -> str:
+    families, levels = _with_two_levels(families, levels, "bnlearn")
     with Renaming("bnlearn") as renaming:
         names, states = renaming.spell(network.variables, _for_regression), renaming.spell_levels(levels)
     ends = _r_texts(names[end] for edge in network.edges for end in edge)
@@ -97,6 +102,21 @@ def _r_texts(texts: Iterable[str]) -> str:
         return f"\\{letter}" if letter in '"\\' else letter if letter.isascii() else f"\\U{{{ord(letter):x}}}"
 
     return "c(" + ", ".join('"' + "".join(map(escaped, text)) + '"' for text in texts) + ")"
+
+
+def _with_two_levels(families: Sequence[Family], levels: Levels, target: str) -> tuple[Sequence[Family], Levels]:
+    """pyAgrum's reader of BIF, and bnlearn, refuse a variable with one level. It gets a second, of probability 0."""
+    if not (constant := [name for name, own in levels.items() if len(own) == 1]):
+        return families, levels
+    doubt = f"{target} needs two levels for a variable, so {listed(constant)} gets a second one with probability 0."
+    warnings.warn(doubt, PolybnWarning, stacklevel=4)
+    widened = []
+    for family in families:
+        shape = tuple(max(size, 2) for size in family.shape)
+        values = np.pad(family.values, ((0, 0), (0, int(family.child in constant))))
+        values = np.broadcast_to(values.reshape(*family.shape, -1), (*shape, values.shape[1]))
+        widened.append(replace(family, shape=shape, values=values.reshape(-1, values.shape[-1])))
+    return widened, {**levels, **{name: (*levels[name], f"not_{as_text(levels[name][0])}") for name in constant}}
 
 
 def _numbers(values: Floats) -> str:

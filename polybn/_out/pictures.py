@@ -1,6 +1,7 @@
 """Pictures, and the drawing of graphs by Graphviz."""
 
 import html
+import math
 import re
 import textwrap
 from collections.abc import Callable, Mapping
@@ -68,7 +69,6 @@ def draw_graph(network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping
     lines = [
         'graph [charset="UTF-8"];',
         f'graph [fontname="{_FONT}", fontsize=13, bgcolor=white, pad=0.15, nodesep=0.22, ranksep=0.38];',
-        'graph [pack=12, packmode="node"];',  # parts that no edge joins fill the gaps
         f'node [fontname="{_FONT}", fontsize=14, shape=box, height=0.36, width=0.5, margin="0.1,0.05"];',
         f'edge [fontname="{_FONT}", fontsize=11, arrowsize=0.7];',
     ]
@@ -81,6 +81,11 @@ def draw_graph(network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping
     for edge, stroke in strokes.items():
         direction = "none" if edge in network.undirected else "forward"
         lines.append(dot_statement([numbers[end] for end in edge], {**stroke._asdict(), "dir": direction}))
+    # Variables without edges go in columns, or they would make one long row. Graphviz's `pack` loses edge labels.
+    joined = {end for edge in strokes for end in edge}
+    alone = [number for name, number in numbers.items() if name not in joined]
+    height = math.isqrt(2 * len(alone)) or 1
+    lines += [dot_statement(alone[i - 1 : i + 1], {"style": "invis"}) for i in range(len(alone)) if i % height]
 
     def render(kind: str) -> bytes:
         resolution = "dpi=144;" if kind == "png" else ""

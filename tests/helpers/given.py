@@ -1,0 +1,52 @@
+"""Results and posteriors with given edges, for the tests of what is made from them."""
+
+import numpy as np
+import pandas as pd
+
+import polybn
+from polybn._out.posterior import PosteriorOutputs
+
+AWKWARD = [
+    *[0, "0", "a b", "größe", ("t", 1), "x:y", "[p|q]", "<b>bold</b>", "<script>alert(1)</script>", "&amp; &foo;"],
+    *['say "hi"', "back\\N\\", "%1", "=1+1", "@SUM(A1)", "$x^2$", "two\nlines", "node", "table", "defaulted"],
+    *["Größe", "A B", "名前", "(Intercept)", "1st", "a,b", "`q()`", "isolated"],
+]
+
+
+def result_with(columns, edges, undirected=()):
+    """A result on a frame's columns, or on a list of names."""
+    decimals = columns.select_dtypes("float") if isinstance(columns, pd.DataFrame) else []
+    return polybn.Result(
+        _variables=tuple(columns),
+        _edges=tuple(edges),
+        _undirected=tuple(undirected),
+        **{"score": -2.0, "log_prior": 0.0, "bound": -2.0, "status": "optimal", "engine": "dp", "at_limit": ()},
+        settings={"score": "bic", "max_parents": None, "parent_prior": "uniform", "constraints": polybn.Constraints()},
+        times={"search": 0.5},
+        warnings=(),
+        types={name: "continuous" if name in decimals else "discrete" for name in columns},
+        history=((0.0, -9.0, -1.0), (0.5, -2.0, -2.0)),
+    )
+
+
+class GivenPosterior(PosteriorOutputs):
+    def __init__(self, names, probabilities):
+        matrix = [[probabilities.get((parent, child), 0.0) for child in names] for parent in names]
+        index = pd.Index(names, tupleize_cols=False)
+        self.edges = pd.DataFrame(matrix, index, index)
+        self.adjacencies = self.edges + self.edges.to_numpy().T
+        self.settings, self.types, self.warnings = {"over": "dags"}, dict.fromkeys(names, "discrete"), ("A <doubt>.",)
+
+    def _summary(self):
+        return "Exact posterior", {"evidence": "-1.5"}
+
+
+def mixed_frame(rows):
+    """Discrete A and B, and continuous X, Y and Z."""
+    rng = np.random.default_rng(0)
+    a = rng.integers(0, 2, rows)
+    b = np.where(rng.random(rows) < 0.4, a, rng.integers(0, 3, rows))
+    x = rng.normal(2 * a, 1 + a)
+    y = rng.normal(3 * b + (1 + a - b) * x, 0.5 + 0.2 * b)
+    levels = {"A": np.array(["no", "yes"])[a], "B": np.array(["high", "low", "mid"])[b]}
+    return pd.DataFrame(levels | {"X": x, "Y": y, "Z": rng.normal(x - 0.5 * y)})

@@ -1,0 +1,102 @@
+"""Comparison with a known graph, against the equivalence classes of all small DAGs."""
+
+import itertools
+import random
+from collections import defaultdict
+
+import networkx as nx
+import pandas as pd
+import pytest
+
+import polybn
+from given import GivenPosterior, result_with
+from support import random_frame
+
+LEARNED = result_with("ABCDEF", [("B", "A"), ("B", "C"), ("C", "D"), ("A", "E")])
+KNOWN = [("A", "B"), ("B", "C"), ("D", "C"), ("D", "E")]
+EXPECTED = {
+    "missing": (("D", "E"),),
+    "extra": (("A", "E"),),
+    "reversed": (("B", "A"), ("C", "D")),
+    "misdirected": (("B", "C"), ("C", "D")),
+    "shd": 4,
+}
+
+
+def facts(comparison):
+    return {name: getattr(comparison, name) for name in EXPECTED}
+
+
+def test_the_distance_counts_the_pairs_on_which_the_classes_differ():
+    pairs, classes = list(itertools.combinations(range(4), 2)), defaultdict(list)
+    for ways in itertools.product((0, 1, -1), repeat=len(pairs)):
+        dag = nx.DiGraph([pair[::way] for pair, way in zip(pairs, ways, strict=True) if way])
+        if nx.is_directed_acyclic_graph(dag):
+            colliders = frozenset((frozenset((a, b)), middle) for a, middle, b in nx.dag.v_structures(dag))
+            classes[tuple(map(abs, ways)), colliders].append(list(dag.edges))
+    dags = [(dag, set().union(*members)) for members in classes.values() for dag in members]
+    rng = random.Random(0)
+    for (first, first_class), (second, second_class) in (rng.choices(dags, k=2) for _ in range(500)):
+        expected = len({frozenset(edge) for edge in first_class ^ second_class})
+        assert polybn.compare(first, second).shd == polybn.compare(first, second_class).shd == expected
+    assert all(polybn.compare(members[0], members[-1]).shd == 0 for members in classes.values())
+
+
+def test_constraints_do_not_put_the_true_graph_at_a_distance():
+    assert polybn.compare(result_with("AB", [("A", "B")], undirected=[]), [("A", "B")]).shd == 0
+
+
+def test_every_kind_of_object():
+    graph = nx.DiGraph(KNOWN)
+    frames = nx.to_pandas_adjacency(graph), nx.to_pandas_edgelist(graph)[["target", "source"]]
+    for known in (KNOWN, graph, *frames, "[A][B|A][C|B:D][D][E|D]", result_with("EDCBA", KNOWN)):
+        assert facts(polybn.compare(LEARNED, known)) == EXPECTED
+    assert facts(polybn.compare(LEARNED.dag, KNOWN)) == EXPECTED
+    assert polybn.compare(GivenPosterior(list("ABCDE"), dict.fromkeys(KNOWN, 0.8) | {("A", "E"): 0.3}), KNOWN).shd == 0
+    assert "reversed     2: B -> A, C -> D" in str(polybn.compare(LEARNED, KNOWN))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "parent,child\nA,B\nB,C\nD,C\nD,E\n",
+        "A,B\nB,C\nD,C\nD,E\n",
+        "V1;V2\r\nA; B\r\nB; C\r\nD; C\r\nD; E\r\n",
+        '"","To","From"\n1,B,A\n2,C,B\n3,C,D\n4,E,D\n',
+        ",A,B,C,D,E\nA,0,1,0,0,0\nB,0,0,1,0,0\nD,0,0,1,0,1\nC,0,0,0,0,0\nE,0,0,0,0,0\n",
+    ],
+)
+def test_tables_of_edges(text, tmp_path):
+    (tmp_path / "known.csv").write_text(text)
+    assert facts(polybn.compare(LEARNED, tmp_path / "known.csv")) == EXPECTED
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning:pgmpy")
+@pytest.mark.parametrize("name", ["g.csv", "g.graphml", "g.txt", "g.json", "g.bif"])
+def test_our_own_files(name, tmp_path):
+    names = list("ABCD") if name == "g.bif" else [0, 1, 2, 3]
+    frame = random_frame(0, 4, 30).set_axis(names, axis=1)
+    result = result_with(frame, [(names[0], names[2]), (names[1], names[2])])
+    (result.save if name == "g.json" else result.fit(frame).export)(tmp_path / name)
+    comparison = polybn.compare(result_with(frame, []), tmp_path / name)
+    assert comparison.missing == result._edges and comparison.shd == 2
+
+
+@pytest.mark.parametrize(
+    ("known", "cause"),
+    [
+        ([("A", "Bb")], "Unknown variable of the known graph 'Bb'. The nearest is 'B'"),
+        ([("A", "B"), ("B", "C"), ("C", "A")], "known graph has a cycle"),
+        ([("A", "A")], "known graph has a cycle"),
+        (["AB"], "not such a pair"),
+        ("[A][B|]", "not a model string"),
+        (pd.DataFrame([[0, 0.4], [0, 0]], ["A", "B"], ["A", "B"]), "0.4 for the edge 'A' -> 'B'"),
+        (pd.DataFrame({"x": ["A"], "y": ["B"], "z": [1]}), "neither a list of edges"),
+        ("absent.csv", "No such file"),
+        ("graph.png", "Cannot read a graph"),
+        (3, "not a int"),
+    ],
+)
+def test_a_bad_known_graph(known, cause):
+    with pytest.raises(polybn.PolybnError, match=cause):
+        polybn.compare(LEARNED, known)

@@ -1,0 +1,161 @@
+"""Fitted parameters against counts, regressions and scores that are worked out apart from them."""
+
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import polybn
+from given import mixed_frame, result_with
+from support import random_frame
+
+MIXED_EDGES = [("A", "B"), ("A", "X"), ("A", "Y"), ("B", "Y"), ("X", "Y"), ("X", "Z"), ("Y", "Z")]
+UNSEEN = pd.DataFrame({"A": list("0011"), "B": list("0011"), "C": list("xyzx")})
+
+
+def fitted(frame, edges, **options):
+    return result_with(frame, edges).fit(frame, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_log_likelihood_is_the_one_in_the_score(seed):
+    frame = random_frame(seed, 5, 300)
+    result = polybn.solve(frame, score="aic")
+    model = result.fit(frame)
+    free = sum(model.parameters(name).size - len(model.parameters(name)) for name in frame)
+    assert model.log_likelihood(frame) - free == pytest.approx(result.score)
+    assert list(model.dag.edges) == list(result.dag.edges)
+
+
+def test_unseen_configurations_have_valid_rows():
+    edges = [("A", "C"), ("B", "C")]
+    table = fitted(UNSEEN, edges).parameters("C")
+    assert list(table.index) == [("0", "0"), ("0", "1"), ("1", "0"), ("1", "1")] and list(table) == list("xyz")
+    assert table.to_numpy() == pytest.approx(np.array([[0.5, 0.5, 0], [1 / 3] * 3, [1 / 3] * 3, [0.5, 0, 0.5]]))
+    smooth = fitted(UNSEEN, edges, smoothing=12).parameters("C")  # one imagined row in each cell
+    assert smooth.to_numpy() == pytest.approx(np.array([[0.4, 0.4, 0.2], [1 / 3] * 3, [1 / 3] * 3, [0.4, 0.2, 0.4]]))
+
+
+def test_a_row_that_the_model_rules_out():
+    row = pd.DataFrame({"C": ["z"], "B": ["0"], "A": ["0"], "other": [1.5]})
+    assert fitted(UNSEEN, [("A", "C")]).log_likelihood(row) == -math.inf
+    assert fitted(UNSEEN, [("A", "C")], smoothing=6).log_likelihood(row) == pytest.approx(math.log(0.5 * 0.5 * 0.2))
+
+
+def test_regressions_are_least_squares_in_each_configuration():
+    frame = mixed_frame(600)
+    model = fitted(frame, MIXED_EDGES)
+    for (a, b), rows in frame.groupby(["A", "B"]):
+        slope, intercept = np.polyfit(rows.X, rows.Y, 1)
+        deviation = np.std(rows.Y - intercept - slope * rows.X)
+        own = model.parameters("Y").loc[(a, b)]
+        assert own.to_dict() == pytest.approx({"(intercept)": intercept, "X": slope, "(sd)": deviation})
+
+    def best_normal(child, regressors, rows):
+        design = np.column_stack([np.ones(len(rows)), rows[regressors]])
+        errors = rows[child] - design @ np.linalg.lstsq(design, rows[child])[0]
+        return stats.norm.logpdf(errors, scale=np.std(errors)).sum()
+
+    counts = frame.value_counts(["A", "B"])
+    expected = (counts * np.log(counts / len(frame))).sum() + best_normal("Z", ["X", "Y"], frame)
+    expected += sum(best_normal("X", [], rows) for _, rows in frame.groupby("A"))
+    expected += sum(best_normal("Y", ["X"], rows) for _, rows in frame.groupby(["A", "B"]))
+    assert model.log_likelihood(frame) == pytest.approx(expected)
+
+
+def test_a_large_offset_or_unit_costs_no_precision():
+    frame, edges = mixed_frame(300)[["X", "Y", "Z"]], [("X", "Z"), ("Y", "Z")]
+    plain = fitted(frame, edges).parameters("Z").iloc[0]
+    moved = fitted(frame.assign(X=frame.X + 1e9, Y=frame.Y * 1e-12), edges).parameters("Z").iloc[0]
+    assert [moved["X"], moved["Y"] * 1e-12, moved["(sd)"]] == pytest.approx(plain[["X", "Y", "(sd)"]].tolist(), 1e-6)
+
+
+def test_a_configuration_with_too_few_rows_gets_the_pooled_regression():
+    frame = pd.DataFrame({"A": pd.Categorical(list("aaab"), list("abc")), "X": [1.0, 2.0, 3.0, 10.5]})
+    with pytest.warns(polybn.PolybnWarning, match="2 of the 3 configurations of 'A'"):
+        table = fitted(frame, [("A", "X")]).parameters("X")
+    pooled = [frame.X.mean(), np.std(frame.X)]
+    assert table.to_numpy() == pytest.approx(np.array([[2, math.sqrt(2 / 3)], pooled, pooled]))
+
+
+def test_an_exact_function_keeps_a_finite_density():
+    frame = mixed_frame(50)[["X"]].assign(Z=lambda rows: 2 * rows.X)
+    with pytest.warns(polybn.PolybnWarning, match="'Z' is an exact function"):
+        model = fitted(frame, [("X", "Z")])
+    assert math.isfinite(model.log_likelihood(frame)) and model.parameters("Z")["X"][0] == pytest.approx(2)
+
+
+def test_a_sample_has_the_distribution_of_the_model():
+    frame = mixed_frame(600)[["Z", "Y", "X", "B", "A"]]
+    model = fitted(frame, MIXED_EDGES)
+    sample = model.sample(60_000, seed=1)
+    again = fitted(sample, MIXED_EDGES)
+    assert list(sample) == list(frame) and again.levels == model.levels
+    for name in frame:
+        assert again.parameters(name).to_numpy() == pytest.approx(model.parameters(name).to_numpy(), abs=0.02, rel=0.05)
+    assert pickle.loads(pickle.dumps(model)).sample(9, seed=2).equals(model.sample(9, seed=2))
+    assert not model.sample(9, seed=2).equals(model.sample(9, seed=3))
+    assert model.sample(0).shape == (0, 5)
+
+
+def test_names_and_levels_come_back_unchanged():
+    names = [0, "a b", ("t", 1), "größe"]
+    bins = pd.qcut(np.arange(12), 3)
+    columns = [bins, [True, False] * 6, pd.Categorical(list("ba") * 6, list("bca")), [3, 1, 2] * 4]
+    frame = pd.DataFrame(dict(enumerate(columns))).set_axis(pd.Index(names, tupleize_cols=False), axis=1)
+    model = fitted(frame, [(0, ("t", 1)), ("a b", ("t", 1))])
+    assert model.levels == dict(
+        zip(names, [tuple(bins.categories), (False, True), tuple("bca"), (1, 2, 3)], strict=True)
+    )
+    sample = model.sample(200)
+    assert list(sample) == names and set(sample[("t", 1)]) == {"a", "b"} and set(sample[0]) == set(bins)
+    assert model.log_likelihood(sample) > -math.inf and model.parameters(("t", 1)).shape == (6, 3)
+
+
+def test_missing_cells_are_treated_as_in_the_search(tmp_path):
+    (path := tmp_path / "t.csv").write_text("A,B\n0,1\n1,2\n0,\n1,\n0,1\n")
+    model = polybn.solve(path, missing="category", max_parents=0).fit(path)
+    assert model.levels["B"] == (1, 2, None) and model.parameters("B").iloc[0].tolist() == [0.4, 0.2, 0.4]
+    assert model.sample(5000)["B"].isna().mean() == pytest.approx(0.4, abs=0.03)
+    assert model.log_likelihood(pd.DataFrame({"A": [0], "B": [None]})) == pytest.approx(math.log(0.6 * 0.4))
+    with pytest.warns(polybn.PolybnWarning, match="Dropped 2 of 5") as caught:
+        model = polybn.solve(path, missing="drop", max_parents=0).fit(path)
+        assert model.log_likelihood(path) == pytest.approx(2 * math.log(4 / 27))
+    assert len(caught) == 2  # the fit does not repeat the warning of the search
+
+
+def test_a_result_from_a_score_file_takes_its_types_from_the_data(tmp_path):
+    frame = random_frame(1, 4, 100)
+    polybn.local_scores(frame).write(tmp_path / "s.jkl")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    model = polybn.solve(tmp_path / "s.jkl").fit(tmp_path / "t.csv")
+    assert model.types == dict.fromkeys(range(4), "discrete")
+    assert model.log_likelihood(frame) == pytest.approx(polybn.solve(frame).fit(frame).log_likelihood(frame))
+
+
+@pytest.mark.parametrize(
+    ("use", "cause"),
+    [
+        (lambda frame, model: result_with(frame, []).fit(frame.drop(columns="X")), "no column 'X'"),
+        (lambda frame, model: fitted(frame, [("X", "A")]), "'X' is a parent of the discrete 'A'"),
+        (lambda frame, model: fitted(frame, [], smoothing=-1), "smoothing"),
+        (lambda frame, model: model.log_likelihood(frame.assign(A="new")), "'A' holds a level.*'new'"),
+        (lambda frame, model: model.log_likelihood(frame.assign(X="n/a")), "'X' is continuous, but holds 'n/a'"),
+        (lambda frame, model: model.log_likelihood(frame.assign(B=None)), "'B' has missing values"),
+        (lambda frame, model: model.parameters("y"), "nearest is 'Y'"),
+        (lambda frame, model: model.sample(-1), "count"),
+    ],
+)
+def test_an_error_names_its_cause(use, cause):
+    frame = mixed_frame(50)
+    with pytest.raises(polybn.PolybnError, match=cause):
+        use(frame, fitted(frame, []))
+
+
+def test_a_huge_table_is_refused_before_it_is_made():
+    frame = pd.DataFrame({name: [f"id{row}" for row in range(1000)] for name in "ABCD"})
+    with pytest.raises(polybn.MemoryLimitError, match="'D' given 'A', 'B', 'C'"):
+        fitted(frame, [(parent, "D") for parent in "ABC"])
