@@ -1,6 +1,7 @@
 """Libraries that only some outputs need."""
 
 import importlib
+import warnings
 from typing import Any
 
 from polybn._base.errors import PolybnError
@@ -16,7 +17,9 @@ def library(module: str, purpose: str) -> Any:
     """Import a module, or say how to get it."""
     package = module.partition(".")[0]
     try:
-        return importlib.import_module(module)
+        # pyAgrum's compiled core warns as it loads, and crashes the process if warnings are errors.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return importlib.import_module(module)
     except ImportError as error:
         command = _PLOT if package in ("matplotlib", "pygraphviz") else f"pip install {package}"
         raise NotInstalledError(f"{purpose} needs {package}. Install it: {command}") from error

@@ -1,0 +1,97 @@
+"""From a file to reports, pictures and exported models, on the command line."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import networkx as nx
+import pandas as pd
+import pytest
+
+import polybn
+from given import mixed_frame
+from polybn._cli import run_command
+
+ASIA = str(Path(__file__).parents[2] / "examples" / "asia.csv")
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nx.to_pandas_edgelist(polybn.datasets.asia(1)[1]).to_csv("truth.csv", index=False)
+    return lambda command, file, options: (
+        run_command([command, file, *options.split(), "--no-progress"]),
+        *capsys.readouterr(),
+    )
+
+
+def files():
+    return {file.name for file in Path().iterdir()} - {"truth.csv"}
+
+
+@pytest.mark.parametrize("command", ["solve", "verify"])
+def test_the_files_are_those_of_the_library(command, run):
+    names = ["m.bif", "m.json", "m.R", "g.dot", "g.graphml", "g.csv", "g.txt"]
+    options = "--report r.html --known truth.csv --smoothing 2 --export cpdag=c.csv --plot n.svg --plot dag=d.png"
+    options += " --plot history=h.svg --plot difference=x.svg" + "".join(f" --export {name}" for name in names)
+    code, out, err = run(command, ASIA, options + " --json")
+    result = polybn.verify(ASIA).dp if command == "verify" else polybn.solve(ASIA)
+    comparison = polybn.compare(result, "truth.csv")
+    assert (code, err) == (0, "")
+    assert files() == {*names, "r.html", "c.csv", "n.svg", "d.png", "h.svg", "x.svg"}
+    assert json.loads(out)["comparison"]["shd"] == comparison.shd > 0
+    for name in names:
+        result.fit(ASIA, smoothing=2).export(f"library-{name}")
+        assert Path(name).read_text() == Path(f"library-{name}").read_text()
+    assert pd.read_csv("c.csv", index_col=0).equals(nx.to_pandas_adjacency(result.cpdag, dtype=int))
+    assert "missing" in Path("x.svg").read_text() and "bound" in Path("h.svg").read_text()
+    page = Path("r.html").read_text()
+    assert f"known CPDAG: {comparison.shd}" in page and ("The engines agree" in page) == (command == "verify")
+
+
+def test_the_model_is_fitted_to_the_table_as_the_search_saw_it(run):
+    frame = mixed_frame(300).assign(note="x")
+    frame.loc[0, "X"] = None
+    frame.to_csv("t.csv", sep="|", index=False)
+    code, out, err = run("solve", "t.csv", "--sep | --missing drop --exclude note --export m.json")
+    assert (code, err) == (0, "Warning: Dropped 1 of 300 rows for missing values.\n")
+    assert "2 discrete ('A', 'B'), 3 continuous" in out
+    assert json.loads(Path("m.json").read_text())["nodes"] == list("ABXYZ")
+
+
+def test_one_output_that_fails_costs_no_other(run):
+    mixed_frame(300).to_csv("t.csv", index=False)
+    code, out, err = run("solve", "t.csv", "--export m.bif --export m.json --known truth.csv --report r.html -o r.json")
+    assert code == 2 and out.startswith("Optimal network") and files() == {"t.csv", "m.json", "r.html", "r.json"}
+    assert "Error: BIF cannot take" in err and "Error: Unknown variable of the known graph" in err
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "cause"),
+    [
+        (ASIA, "--export m.xyz", "names no format"),
+        (ASIA, "--export cpdag=m.bif", "cannot hold a CPDAG"),
+        (ASIA, "--export no/folder/m.bif", "folder"),
+        (ASIA, "--export m.json -o m.json", "Two outputs"),
+        (ASIA, "--export truth.csv --known truth.csv", "input file"),
+        ("truth.csv", "--export ./truth.csv", "input file"),
+        ("absent.jkl", "--export m.bif", "need the table"),
+        (ASIA, "--plot p.gif", ".svg, .png or .pdf"),
+        (ASIA, "--plot heatmap=p.svg", "The kinds are cpdag, dag, history, difference"),
+        (ASIA, "--plot difference=p.svg", "--known"),
+        (ASIA, "--report r.txt", ".html"),
+        (ASIA, "--known absent.csv", "No such file"),
+        (ASIA, "--smoothing -1", "smoothing"),
+    ],
+)
+def test_a_bad_request_fails_before_the_work(file, options, cause, run):
+    code, out, err = run("solve", file, options)
+    assert (code, out, err.count("\n"), files()) == (2, "", 1, set()) and cause in err
+
+
+def test_the_command_loads_no_library_that_it_has_no_use_for(tmp_path):
+    script = "import sys, polybn._cli as cli; assert not cli.run_command(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "solve", ASIA, "--export", tmp_path / "m.bif"]
+    loaded = subprocess.run(command, capture_output=True, check=True, text=True).stdout.splitlines()[-1].split()
+    assert "pandas" in loaded and not {"networkx", "matplotlib", "pygraphviz", "sklearn", "pgmpy"} & set(loaded)
