@@ -75,7 +75,7 @@ def draw_graph(network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping
     if legend:
         lines.append(f"label=<{_legend(legend)}>;")
     for name, number in numbers.items():
-        rows = textwrap.wrap(str(name), 22, break_on_hyphens=False)
+        rows = textwrap.wrap(str(name), 22, break_long_words=False, break_on_hyphens=False)
         shape = _SHAPES[network.types.get(name, "discrete")]
         lines.append(dot_statement([number], {"label": "\\n".join(map(dot_label, rows)), **shape}))
     for edge, stroke in strokes.items():
