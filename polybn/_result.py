@@ -124,7 +124,7 @@ class Result:
             page.section("Network", self._figure(posterior) + page.causes_note()),
             comparison_section(self, known),
             page.section("Variables", page.variables_table(self._network)),
-            page.section("Search", page.figure(partial(self.plot, kind="history"), meaning)),
+            page.section("Search", page.figure(partial(self.plot, kind="history"), meaning)) if self._rank == 1 else "",
             page.settings_section(self.settings),
         ]
 
@@ -139,7 +139,8 @@ class Result:
         return page.fragment(self._verdict(), page.warnings_list(self.warnings), network)
 
     def __repr__(self) -> str:
-        return f"<Result: {self.status}, score {self.score:.6f}, {self._network.size()}>"
+        rank = f" at rank {self._rank}" * (self._rank != 1)
+        return f"<Result: {self.status}{rank}, score {self.score:.6f}, {self._network.size()}>"
 
     def _summary(self) -> tuple[str, dict[str, str]]:
         """A title, and labelled facts."""
@@ -148,10 +149,9 @@ class Result:
         if prior != "uniform":
             source = prior if isinstance(prior, str) else f"{len(prior)} edge weight{'s' * (len(prior) != 1)}"
             facts["prior"] = f"{self.log_prior:.6f} of that ({source})"
-        if self.status == "optimal":
-            title = f"Optimal network, proved by {self.engine}"
-        else:
-            title = f"Best network found before {_STOPS[self.status]}, not proved best"
+        if inequalities := self.settings.get("inequalities"):
+            facts["under"] = "; ".join(map(str, inequalities))
+        if self.status != "optimal":
             facts["bound"] = f"{self.bound:.6f} (gap {self.gap:.6f})"
         if self.types:
             facts["types"] = self._network.type_counts()
@@ -163,7 +163,20 @@ class Result:
             facts["parents"] += f"; reached by {listed(self.at_limit)}, so a higher limit may score better"
         stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in self.times.items())
         facts["time"] = f"{sum(self.times.values()):.2f} s ({stages})"
-        return f"{title}: {self._network.size()}", facts
+        return f"{self._title()}: {self._network.size()}", facts
+
+    @property
+    def _rank(self) -> int:
+        """The place in a list of the best classes."""
+        return int(self.settings.get("rank", 1))
+
+    def _title(self) -> str:
+        if self.status == "optimal":
+            subject = "Optimal network" if self._rank == 1 else f"Equivalence class of rank {self._rank}"
+            return f"{subject}, proved by {self.engine}"
+        if self._rank == 1:
+            return f"Best network found before {_STOPS[self.status]}, not proved best"
+        return f"Equivalence class listed at rank {self._rank} before {_STOPS[self.status]}, not proved"
 
     def __str__(self) -> str:
         title, facts = self._summary()

@@ -75,7 +75,10 @@ class Outputs:
         self.report, self.known, self.smoothing = (options.pop(name) for name in ("report", "known", "smoothing"))
         self.plots = [_split_kind(text, kinds.plots) for text in options.pop("plot")]
         self.exports = [_split_kind(text, kinds.exports) for text in options.pop("export")]
-        self._check_paths(options["file"], [*others, self.report, *(path for _, path in self.plots + self.exports)])
+        _check_paths(
+            [options["file"], self.known, *options["constraints"]],
+            [*others, self.report, *(path for _, path in self.plots + self.exports)],
+        )
         check_smoothing(self.smoothing)
         if self.report:
             check_report_name(self.report)
@@ -91,15 +94,6 @@ class Outputs:
                 raise OptionError(f"{path} would hold parameters, which need the table and not only its scores.")
             if kind == "cpdag" and export_format(path) in (*MODEL_FORMATS, ".txt"):
                 raise OptionError(f"{path} cannot hold a CPDAG. Use .dot, .graphml or .csv.")
-
-    def _check_paths(self, file: str, paths: list[str | None]) -> None:
-        targets: set[Path] = set()
-        for path in (path for path in paths if path is not None):
-            for source in filter(None, (file, self.known)):
-                check_output(path, source)
-            if (target := Path(path).expanduser().resolve()) in targets:
-                raise OptionError(f"Two outputs would go to {path}. Give each its own name.")
-            targets.add(target)
 
     def deliver(
         self,
@@ -151,6 +145,16 @@ class Outputs:
         if self.report:
             yield partial(outcome.report, self.report, known=Path(self.known) if comparison else None)
         yield from (partial(plot, *request) for request in self.plots)
+
+
+def _check_paths(sources: list[str | None], paths: list[str | None]) -> None:
+    targets: set[Path] = set()
+    for path in (path for path in paths if path is not None):
+        for source in filter(None, sources):
+            check_output(path, source)
+        if (target := Path(path).expanduser().resolve()) in targets:
+            raise OptionError(f"Two outputs would go to {path}. Give each its own name.")
+        targets.add(target)
 
 
 def _split_kind(text: str, kinds: tuple[str, ...]) -> tuple[str | None, str]:

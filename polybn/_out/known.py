@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from os import PathLike
 from typing import Any
@@ -9,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
-from polybn._base.errors import DataError, OptionError
+from polybn._base.errors import DataError, OptionError, listed
 from polybn._constraints import as_edges
 from polybn._data.files import FilePath, format_suffix, read_text
 from polybn._data.reading import read_data
@@ -61,8 +62,12 @@ def _read(path: FilePath, variables: set[str]) -> Network:
         return _read_bif(path)
     if suffix not in (".csv", ".tsv", ".xlsx"):
         raise OptionError(f"Cannot read a graph from {path}. Use .csv, .tsv, .xlsx, .graphml, .bif, .txt or .json.")
+    return _read_table(path, variables)
+
+
+def _read_table(path: FilePath, variables: set[str]) -> Network:
     header, *rows = read_data(path, header=False, missing_values=()).astype(str).to_numpy().tolist()
-    if rows and len(rows) == len(header) - 1 and {row[0] for row in rows} == set(header[1:]) and _is_bit(rows[0][1]):
+    if len(header) > 2 and not _named_columns(header) and {row[0] for row in rows}.intersection(header[1:]):
         return _from_matrix([row[0] for row in rows], header[1:], [row[1:] for row in rows], str(path))
     if len(header) == 2 and variables.intersection(header) and not _named_columns(header):
         rows.insert(0, header)
@@ -89,18 +94,23 @@ def _from_model_string(text: str, place: str) -> Network:
 
 
 def _from_matrix(parents: list[Any], children: list[Any], rows: list[list[Any]], place: str) -> Network:
+    if odd := Counter(parents) - Counter(children) or Counter(children) - Counter(parents):
+        raise DataError(f"{place} must have one row and one column for each variable, and {listed(odd)} has not.")
     arcs = []
     for parent, row in zip(parents, rows, strict=True):
         for child, cell in zip(children, row, strict=True):
-            if not _is_bit(cell):
+            if (bit := _bit(cell)) is None:
                 raise DataError(f"{place} has {cell!r} for the edge {parent!r} -> {child!r}, in place of 0 or 1.")
-            if str(cell).lower() in ("1", "1.0", "true"):
+            if bit:
                 arcs.append((parent, child))
     return from_arcs(parents, arcs)
 
 
-def _is_bit(cell: object) -> bool:
-    return str(cell).lower() in ("0", "0.0", "false", "1", "1.0", "true")
+def _bit(cell: Any) -> bool | None:
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell))
+    except (TypeError, ValueError):
+        return {"false": False, "true": True}.get(str(cell).lower())
 
 
 def _from_edge_table(header: Sequence[Any], rows: list[list[Any]], place: str) -> Network:
@@ -111,7 +121,11 @@ def _from_edge_table(header: Sequence[Any], rows: list[list[Any]], place: str) -
             "the names in its first row and its first column."
         )
     parent, child = columns or (0, 1)
-    return from_arcs((), ((row[parent], row[child]) for row in rows))
+    arcs = [(row[parent], row[child]) for row in rows]
+    for arc in arcs:
+        if any(pd.isna(end) is True or end == "" for end in arc):
+            raise DataError(f"{place} has the row {arc!r}, which is not an edge. Remove it.")
+    return from_arcs((), arcs)
 
 
 def _named_columns(header: Sequence[Any]) -> tuple[int, int] | None:

@@ -56,10 +56,11 @@ def read_fields(path: FilePath) -> dict[str, Any]:
         raise DataError(f"{path} is not a saved polybn result: a value is too long or too deeply nested.") from None
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise DataError(f"{path} is not a saved polybn result.")
-    if (version := document.get("format_version")) != _VERSION:
+    if isinstance(version := document.get("format_version"), int) and version > _VERSION:
         raise DataError(f"{path} has format version {version!r}, and this polybn reads {_VERSION}. Upgrade polybn.")
     try:
         json.dumps(document, ensure_ascii=False).encode()  # JSON can spell half a character, which nothing can print
+        _require(version == _VERSION, f"its format_version is {version!r}")
         variables = _variables(document)
         return _network(document, variables) | _proof(document) | _run(document, variables)
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError, PolybnError) as error:
@@ -110,6 +111,9 @@ def _settings(settings: dict[str, Any], variables: tuple[Hashable, ...]) -> dict
     """Entries other than these come back as they are."""
     _entry(settings, "score", str, _NOTHING)
     _entry(settings, "parent_prior", str, tuple)
+    for key, kind in {"rank": int, "inequalities": tuple, "missing": str}.items():
+        if key in settings:
+            _entry(settings, key, kind)
     constraints = Constraints(**_entry(settings, "constraints", dict))
     parent_rules(constraints, variables)
     limits = _entry(settings, "max_parents", int, tuple, _NOTHING)

@@ -1,5 +1,6 @@
 """The pages of two proofs side by side."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from polybn._data.files import FilePath
@@ -8,9 +9,7 @@ from polybn._out import page
 
 class _Proofs(Protocol):
     @property
-    def dp(self) -> Any: ...
-    @property
-    def ilp(self) -> Any: ...
+    def _results(self) -> Mapping[str, Any]: ...
     @property
     def agree(self) -> bool: ...
 
@@ -21,7 +20,8 @@ class VerificationOutputs:
     def report(self: _Proofs, path: FilePath, *, known: Any = None) -> None:
         """Write one self-contained web page: both proofs, and then the report of the better result."""
         best = better_result(self)
-        origin = page.section(f"The result of {'dp' if best is self.dp else 'ilp'}", best._verdict())
+        engine = next(name for name, result in self._results.items() if result is best)
+        origin = page.section(f"The result of {engine}", best._verdict())
         page.write_report(path, "Bayesian network, by two engines", _proofs(self), origin, *best._sections(known))
 
     def _repr_html_(self: _Proofs) -> str:
@@ -32,13 +32,15 @@ class VerificationOutputs:
 
 def better_result(both: _Proofs) -> Any:
     """The result that outputs are made from: the DP's, unless the ILP got further."""
-    return both.dp if both.agree else max(both.dp, both.ilp, key=lambda one: (one.status == "optimal", one.score))
+    if both.agree:
+        return both._results["dp"]
+    return max(both._results.values(), key=lambda result: (result.status == "optimal", result.score))
 
 
 def _proofs(both: _Proofs) -> str:
     rows = [
         (name, result.status, f"{result.score:.6f}", f"{result.bound:.6f}", f"{result.times['search']:.2f}")
-        for name, result in (("dp", both.dp), ("ilp", both.ilp))
+        for name, result in both._results.items()
     ]
     verdict = page.summary(str(both).splitlines()[-1], {}, settled=both.agree)
     return verdict + page.table(rows, ["engine", "status", "score", "bound", "seconds"])

@@ -1,5 +1,7 @@
 """Results and posteriors with given edges, for the tests of what is made from them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ AWKWARD = [
     *['say "hi"', "back\\N\\", "%1", "=1+1", "@SUM(A1)", "$x^2$", "two\nlines", "node", "table", "defaulted"],
     *["Größe", "A B", "名前", "(Intercept)", "1st", "a,b", "`q()`", "isolated"],
 ]
+CHAIN = list(pairwise(AWKWARD[:-1]))
 
 
 def result_with(columns, edges, undirected=()):

@@ -8,9 +8,9 @@ from pathlib import Path
 import networkx as nx
 import pandas as pd
 import pytest
+from given import mixed_frame
 
 import polybn
-from given import mixed_frame
 from polybn._cli import run_command
 
 ASIA = str(Path(__file__).parents[2] / "examples" / "asia.csv")
@@ -77,6 +77,7 @@ def test_one_output_that_fails_costs_no_other(run):
         (ASIA, "--export truth.csv --known truth.csv", "input file"),
         ("truth.csv", "--export ./truth.csv", "input file"),
         ("absent.jkl", "--export m.bif", "need the table"),
+        (ASIA, "--constraints k.json --export k.json", "input file"),
         (ASIA, "--plot p.gif", ".svg, .png or .pdf"),
         (ASIA, "--plot heatmap=p.svg", "The kinds are cpdag, dag, history, difference"),
         (ASIA, "--plot difference=p.svg", "--known"),

@@ -7,9 +7,9 @@ from collections import defaultdict
 import networkx as nx
 import pandas as pd
 import pytest
+from given import GivenPosterior, result_with
 
 import polybn
-from given import GivenPosterior, result_with
 from support import random_frame
 
 LEARNED = result_with("ABCDEF", [("B", "A"), ("B", "C"), ("C", "D"), ("A", "E")])
@@ -69,6 +69,21 @@ def test_every_kind_of_object():
 def test_tables_of_edges(text, tmp_path):
     (tmp_path / "known.csv").write_text(text)
     assert facts(polybn.compare(LEARNED, tmp_path / "known.csv")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (",A,B\nA,0,1\nb,0,0\n", "one row and one column for each variable, and 'b' has not"),
+        (",A,B\nA,0,\nB,0,0\n", "has '' for the edge 'A' -> 'B'"),
+        ("parent,child\nA,B\nC,\n", "not an edge"),
+        ("A,Bb\nB,C\n", "nearest is 'B'"),
+    ],
+)
+def test_a_faulty_table_is_not_misread(text, cause, tmp_path):
+    (tmp_path / "known.csv").write_text(text)
+    with pytest.raises(polybn.PolybnError, match=cause):
+        polybn.compare(LEARNED, tmp_path / "known.csv")
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning:pgmpy")

@@ -6,10 +6,10 @@ import warnings
 
 import networkx as nx
 import pytest
+from given import mixed_frame
 from sklearn.base import clone
 
 import polybn
-from given import mixed_frame
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # pgmpy warns of its own affairs as it loads

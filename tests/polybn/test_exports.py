@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 import pygraphviz
 import pytest
+from given import AWKWARD, CHAIN, GivenPosterior, mixed_frame, result_with
 from scipy import stats
 
 import polybn
-from given import AWKWARD, GivenPosterior, mixed_frame, result_with
 from support import random_frame
 
 with warnings.catch_warnings():
@@ -29,7 +29,6 @@ with warnings.catch_warnings():
     from pgmpy.models import LinearGaussianBayesianNetwork
     from pgmpy.readwrite import BIFReader
 
-CHAIN = list(zip(AWKWARD[:-2], AWKWARD[1:-1], strict=True))
 LEVELS = [
     "(0, 5]",
     "(5, 9]",
@@ -155,8 +154,8 @@ def test_odd_names_and_levels_reach_both_libraries(tmp_path):
         table, text = model.parameters(name).to_numpy(), in_bif.get((None, name), str(name))
         assert direct.get_cpds(name).state_names[name] == list(model.levels[name])
         assert from_bif.get_cpds(text).state_names[text] == [in_bif.get((name, x), str(x)) for x in model.levels[name]]
-        assert direct.get_cpds(name).get_values().T == pytest.approx(table)
-        assert from_bif.get_cpds(text).get_values().T == pytest.approx(table)
+        assert pytest.approx(table) == direct.get_cpds(name).get_values().T
+        assert pytest.approx(table) == from_bif.get_cpds(text).get_values().T
         for network, changes in ((in_agrum, agrum_changes), (agrum_from_bif, in_bif)):
             text = changes.get((None, name), str(name))
             assert list(network.variable(text).labels()) == [changes.get((name, x), str(x)) for x in model.levels[name]]

@@ -6,10 +6,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from given import mixed_frame, result_with
 from scipy import stats
 
 import polybn
-from given import mixed_frame, result_with
 from support import random_frame
 
 MIXED_EDGES = [("A", "B"), ("A", "X"), ("A", "Y"), ("B", "Y"), ("X", "Y"), ("X", "Z"), ("Y", "Z")]

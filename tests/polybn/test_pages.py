@@ -7,13 +7,12 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
+from given import AWKWARD, CHAIN, GivenPosterior, result_with
 from IPython.core.formatters import DisplayFormatter
 
 import polybn
-from given import AWKWARD, GivenPosterior, result_with
 from support import random_frame
 
-CHAIN = list(zip(AWKWARD[:-2], AWKWARD[1:-1], strict=True))
 SMALL = result_with("ABCD", [("A", "B"), ("B", "C")], undirected=[("A", "B")])
 CHANCES = GivenPosterior(list("ABCD"), {("A", "B"): 0.5, ("B", "A"): 0.4, ("B", "C"): 0.6, ("C", "B"): 0.1})
 
@@ -109,6 +108,15 @@ def test_a_report_without_the_plotting_libraries_has_the_rest(tmp_path, monkeypa
         assert "A*" in page.texts and not page.tags["svg"]
     with pytest.raises(polybn.PolybnError, match="pip install matplotlib pygraphviz"):
         SMALL.plot()
+
+
+def test_only_a_plain_optimum_is_called_one(tmp_path):
+    second = dataclasses.replace(SMALL, settings=SMALL.settings | {"rank": 2})
+    second.report(tmp_path / "r.html")
+    for text in (str(second), repr(second), (tmp_path / "r.html").read_text()):
+        assert "rank 2" in text and "Optimal" not in text
+    bounded = dataclasses.replace(SMALL, settings=SMALL.settings | {"inequalities": ("first", "second")})
+    assert "under   first; second" in str(bounded)
 
 
 def test_everything_shows_itself_in_a_notebook():

@@ -21,7 +21,8 @@ def verify(as_json: bool, **options: Any) -> int:
     """Solve by both engines and compare. Exits with 1 unless they agree."""
     outputs = Outputs(options, RESULT)
     both, data = call_with_data(polybn.verify, options)
-    results = {"dp": json.loads(both.dp.to_json()), "ilp": json.loads(both.ilp.to_json())}
+    results = {name: json.loads(result.to_json()) for name, result in both._results.items()}
     document = json.dumps({"agree": both.agree, **results}, ensure_ascii=False) if as_json else None
     failed = outputs.deliver(both, data, document, network=better_result(both))
-    return failed if both.agree else INTERRUPTED if both.ilp.status == "interrupted" else NOT_VERIFIED
+    interrupted = any(result["status"] == "interrupted" for result in results.values())
+    return failed if both.agree else INTERRUPTED if interrupted else NOT_VERIFIED
