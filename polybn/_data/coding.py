@@ -113,21 +113,24 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
     codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
     kinds, labels, guessed = [], list[tuple[Hashable, ...]](), []
     for variable, (name, column) in enumerate(frame.items()):
-        own_codes, distinct = _distinct_values(name, column)
-        declares = isinstance(column.dtype, pd.CategoricalDtype)
-        kind = stated.get(name) or (DISCRETE if declares else _evident_type(distinct) or preferred)
-        if kind is None and many_values(len(distinct), len(frame)):
-            kind = CONTINUOUS
-            guessed.append(name)
-        kinds.append(kind or DISCRETE)
-        if kind == CONTINUOUS:
-            values = values if len(values) else np.zeros(codes.shape)
-            values[variable] = _numbers(name, own_codes, distinct)
-            labels.append(())
-        else:
+        kind, numbers = stated.get(name), _plain_decimals(column)
+        if numbers is None or kind == DISCRETE:
+            own_codes, distinct = _distinct_values(name, column)
+            declares = isinstance(column.dtype, pd.CategoricalDtype)
+            kind = kind or (DISCRETE if declares else _evident_type(distinct) or preferred)
+            if kind is None and many_values(len(distinct), len(frame)):
+                kind = CONTINUOUS
+                guessed.append(name)
+            numbers = _numbers(name, own_codes, distinct) if kind == CONTINUOUS else None
+        kinds.append(DISCRETE if numbers is None else CONTINUOUS)
+        if numbers is None:
             codes[variable], own_labels = _levels(name, own_codes, distinct, declares)
             labels.append(own_labels)
             warnings.extend([] if declares else spelling_doubts(name, own_labels, name in stated, len(frame)))
+        else:
+            values = values if len(values) else np.zeros(codes.shape)
+            values[variable] = numbers
+            labels.append(())
 
     if guessed:
         warnings.append(
@@ -156,6 +159,14 @@ def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[str]) -> pd
         )
     warnings.append(f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values.")
     return frame.iloc[np.flatnonzero(complete)]
+
+
+def _plain_decimals(column: "pd.Series[Any]") -> Floats | None:
+    """The usual measurement, whose distinct values need not be listed."""
+    if column.dtype != np.float64:
+        return None
+    numbers: Floats = column.to_numpy()
+    return numbers if np.isfinite(numbers).all() and (numbers != np.round(numbers)).any() else None
 
 
 def _distinct_values(name: Hashable, column: "pd.Series[Any]") -> tuple[NDArray[Any], "pd.Index[Any]"]:

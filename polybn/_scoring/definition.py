@@ -30,7 +30,7 @@ def family_score(data: CodedData, child: int, parents: Sequence[int], score: Sco
         return score._of(data.frame, data.names[child], tuple(data.names[parent] for parent in parents))
     measured = [parent for parent in parents if data.types[parent] == CONTINUOUS]
     labels, configurations = np.zeros(data.rows, dtype=np.int64), 1.0
-    for parent in parents:
+    for parent in (parent for parent in parents if parent not in measured):
         labels = _refine(labels, data, parent)
         configurations *= int(data.levels[parent])
     if not math.isfinite(configurations * int(data.levels[child])):
@@ -46,9 +46,8 @@ def family_score(data: CodedData, child: int, parents: Sequence[int], score: Sco
     check_varying(data, [child, *measured])
     if isinstance(score, BGe):
         return _log_marginal(data, [*parents, child], score) - _log_marginal(data, [*parents], score)
-    cells = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.unique(labels, return_counts=True)[1])[:-1])
     columns = data.values[[*measured, child]]
-    fit = math.fsum(_gaussian_likelihood(columns[:, rows]) for rows in cells)
+    fit = math.fsum(map(_gaussian_likelihood, [columns] if configurations == 1 else _by_label(columns, labels)))
     if fit == -math.inf and len(measured) == len(parents) and not is_luck(data.rows, len(parents)):
         raise collinear(data.names[child], (data.names[parent] for parent in parents))
     return fit - score._formula(data.rows).weight * configurations * (len(measured) + 2)
@@ -85,6 +84,11 @@ def _total(counts: Ints, term: Callable[[int], float]) -> float:
     return math.fsum(times * term(value) for value, times in zip(values.tolist(), repeats.tolist(), strict=True))
 
 
+def _by_label(columns: Floats, labels: Ints) -> list[Floats]:
+    ends = np.cumsum(np.unique(labels, return_counts=True)[1])
+    return np.split(columns[:, np.argsort(labels, kind="stable")], ends[:-1], axis=1)
+
+
 def _centred(columns: Floats) -> Floats:
     shifted = columns - columns[:, :1]
     centred: Floats = shifted - shifted.mean(axis=1, keepdims=True)
@@ -106,14 +110,13 @@ def _gaussian_likelihood(columns: Floats) -> float:
     columns = np.ldexp(columns, -exponents[:, None])
     centred = _centred(columns)
     floors = EXACT * np.square(centred).sum(axis=1) + rows * (ROUNDING * columns.mean(axis=1)) ** 2
-    independent: list[int] = []
-    for column in range(count):
-        squares = float(_residual_lengths(centred[[*independent, column]])[-1]) ** 2
-        if squares > floors[column]:
-            independent.append(column)
-    if count - 1 not in independent:
+    squares = _residual_lengths(centred) ** 2
+    while len(idle := np.flatnonzero(squares[:-1] <= floors[:-1])):  # a parent that earlier ones fit adds nothing
+        centred, floors = np.delete(centred, idle[0], axis=0), np.delete(floors, idle[0])
+        squares = _residual_lengths(centred) ** 2
+    if squares[-1] <= floors[-1]:
         return -math.inf
-    return -rows * ((math.log(2 * math.pi * squares / rows) + 1) / 2 + int(exponents[-1]) * math.log(2))
+    return -rows * ((math.log(2 * math.pi * squares[-1] / rows) + 1) / 2 + int(exponents[-1]) * math.log(2))
 
 
 def _log_marginal(data: CodedData, variables: list[int], score: BGe) -> float:
