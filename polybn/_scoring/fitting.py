@@ -29,8 +29,8 @@ def collinear(child: Hashable, parents: Iterable[Hashable]) -> DataError:
 
 
 def check_varying(data: CodedData, variables: Iterable[int]) -> None:
-    spans = {data.names[v]: (data.values[v].min(), data.values[v].max()) for v in variables}
-    if constant := [name for name, (low, high) in spans.items() if high / 4 - low / 4 <= ROUNDING * np.abs(high)]:
+    scaled = {data.names[v]: data.values[v] / (np.abs(data.values[v]).max() or 1.0) for v in variables}
+    if constant := [name for name, column in scaled.items() if column.std() <= 2 * ROUNDING]:
         raise DataError(
             f"Column {listed(constant)} is continuous and has one value only, so it has no Gaussian score. Exclude it."
         )

@@ -11,17 +11,19 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from polybn._base.bits import Flags, Floats, Ints
-from polybn._base.jit import helper, inlined, kernel
+from polybn._base.jit import OPTIONS, helper, inlined, kernel
 from polybn._base.run import Run
 from polybn._data.coding import CodedData
 from polybn._scoring.fitting import AMPLE_ROWS, EXACT, ROUNDING, check_varying
 from polybn._scoring.scores import BGe, Score
 
-_BLOCK = 64  # rows that are folded into a factor at a time
+_BLOCK = 256  # rows that are folded into a factor at a time
 _CALL_WORK = 10**8
+_PRIOR_IN_ROUNDING = 1e-22
 
 
 class Measurements(NamedTuple):
@@ -55,7 +57,7 @@ class _Projections(NamedTuple):
     volumes: Floats
     floors: Floats
     products: Floats
-    block: Floats
+    block: Floats  # [column, row]
 
 
 class _Groups(NamedTuple):
@@ -78,11 +80,17 @@ def measure(data: CodedData, score: Score) -> Measurements:
     centred -= centred.mean(axis=1, keepdims=True)
     floors = EXACT * np.square(centred).sum(axis=1) + data.rows * (ROUNDING * values.mean(axis=1)) ** 2
     stacked = np.vstack([centred.T, np.diag(np.ldexp(root, -exponents))]) if root else centred.T
+    factor = np.ascontiguousarray(np.linalg.qr(stacked, mode="r"))
+    if root and (lost := np.diag(factor) ** 2 <= _PRIOR_IN_ROUNDING * np.square(centred).sum(axis=1)).any():
+        raise DataError(
+            f"Column {data.names[lost.argmax()]!r} is a linear function of earlier ones, in numbers so large that BGe's "
+            "prior is lost in rounding. Standardise the columns, or exclude it."
+        )
     kept = slice(0 if data.continuous.all() else None)
     return Measurements(
         places=np.where(data.continuous, np.cumsum(data.continuous) - 1, -1),
         log_scales=exponents * math.log(2),
-        factor=np.ascontiguousarray(np.linalg.qr(stacked, mode="r")),
+        factor=factor,
         floors=np.zeros_like(floors) if root else floors,
         rows=data.rows,
         spare_rows=-len(variables) if root else 2,
@@ -123,7 +131,7 @@ class Fitter:
             volumes=np.zeros(depths),
             floors=np.zeros(width),
             products=np.zeros(width),
-            block=np.zeros((_BLOCK, width)),
+            block=np.zeros((width, _BLOCK)),
         )
         order, cell_of = np.zeros((2, depths, rows), dtype=np.int32)
         order[0] = np.arange(rows)
@@ -232,7 +240,7 @@ def _load_all(data: Measurements, projections: _Projections) -> int:
 
 @helper
 def _load_cell(values: Floats, rows: NDArray[np.int32], projections: _Projections) -> int:
-    """Put a factor of a cell's centred rows at depth 0, and return its height. Few rows are their own factor."""
+    """Put a factor of a cell's centred rows at depth 0, and return its height."""
     factor, block, means, origin = projections.residuals[0], projections.block, projections.floors, values[rows[0]]
     width, height = len(means), min(len(rows), len(factor))
     for column in range(width):
@@ -245,14 +253,16 @@ def _load_cell(values: Floats, rows: NDArray[np.int32], projections: _Projection
     for column in range(width):
         means[column] /= len(rows)
 
-    target = factor if len(rows) == height else block
-    for start in range(0, len(rows), len(target)):
-        taken = min(len(target), len(rows) - start)
+    for index in range(height if len(rows) == height else 0):  # few rows are their own factor
+        for column in range(width):
+            factor[index, column] = values[rows[index], column] - origin[column] - means[column]
+    for start in range(0, len(rows) if len(rows) > height else 0, _BLOCK):
+        taken = min(_BLOCK, len(rows) - start)
         for index in range(taken):
+            own = values[rows[start + index]]
             for column in range(width):
-                target[index, column] = values[rows[start + index], column] - origin[column] - means[column]
-        if len(rows) > height:
-            _fold(factor, block, taken, projections.products)
+                block[column, index] = own[column] - origin[column] - means[column]
+        _fold(factor, block, taken)
 
     _sum_squares(factor, height, projections.products)
     for column in range(width):
@@ -262,29 +272,31 @@ def _load_cell(values: Floats, rows: NDArray[np.int32], projections: _Projection
 
 
 @inlined
-def _fold(factor: Floats, block: Floats, taken: int, products: Floats) -> None:
+def _fold(factor: Floats, block: Floats, taken: int) -> None:
     """Add rows to a triangular factor: one Householder reflection clears each column of the block."""
-    for pivot in range(len(products)):
-        later, own = products[pivot:], factor[pivot][pivot:]
-        for column in range(len(later)):
-            later[column] = 0.0
-        for row in range(taken):
-            entries, lead = block[row][pivot:], block[row, pivot]
-            for column in range(len(later)):
-                later[column] += lead * entries[column]
-        length = math.sqrt(own[0] * own[0] + later[0])
-        if length < 1e-150:
+    for pivot in range(len(block)):
+        lead, corner = block[pivot][:taken], factor[pivot, pivot]
+        length = math.copysign(math.sqrt(corner * corner + _dot(lead, lead)), corner)
+        if abs(length) < 1e-150:
             continue
-        length = math.copysign(length, own[0])
-        head = own[0] + length
-        for column in range(1, len(later)):
-            later[column] = (head * own[column] + later[column]) / (length * head)
-            own[column] -= head * later[column]
-        own[0], later[0] = -length, 0.0
-        for row in range(taken):
-            entries, lead = block[row][pivot:], block[row, pivot]
-            for column in range(len(later)):
-                entries[column] -= lead * later[column]
+        factor[pivot, pivot], head = -length, corner + length
+        for column in range(pivot + 1, len(block)):
+            entries = block[column]
+            share = (head * factor[pivot, column] + _dot(lead, entries)) / (length * head)
+            factor[pivot, column] -= share * head
+            for row in range(taken):
+                entries[row] -= share * lead[row]
+
+
+def _sum_of_products(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for index in range(len(first)):
+        total += first[index] * second[index]
+    return total
+
+
+# Only if it may add in any order does the compiler use vectors here.
+_dot = register_jitable(fastmath={"reassoc"}, **OPTIONS)(_sum_of_products)
 
 
 @helper

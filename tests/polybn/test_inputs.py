@@ -127,6 +127,9 @@ def test_collinear_columns():
         with pytest.raises(polybn.DataError, match="'Z' is a linear function of 'X'"):
             polybn.local_score(frame, "Z", ["X"])
         assert math.isfinite(polybn.solve(frame, score="bge").score)
+    assert polybn.solve(CHAIN.assign(Z=CHAIN["X"] + CHAIN["W"]) * 1e9, score="bge").status == "optimal"
+    with pytest.raises(polybn.DataError, match=r"'Z' is a linear function.*Standardise"):
+        polybn.solve(CHAIN.assign(Z=CHAIN["X"]) * 1e13, score="bge")
     with pytest.raises(polybn.DataError, match="'T' is a linear function of 'X', 'W'"):
         polybn.solve(CHAIN.assign(T=CHAIN["X"] - 2 * CHAIN["W"]))
 

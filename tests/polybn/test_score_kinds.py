@@ -106,7 +106,7 @@ def all_families(n):
 
 @pytest.mark.parametrize(
     ("score", "discrete_count", "n", "rows"),
-    [("bic", 0, 4, 50), ("aic", 0, 5, 4), ("bic", 1, 4, 400), ("aic", 2, 5, 25), ("bic", 3, 5, 150)],
+    [("bic", 0, 4, 50), ("aic", 0, 5, 4), ("bic", 1, 4, 900), ("aic", 2, 5, 25), ("bic", 3, 5, 150)],
 )
 def test_gaussian_likelihoods(score, discrete_count, n, rows):
     """The shapes reach more columns than rows, cells of several blocks, small cells, and cells too small for a fit."""
