@@ -22,6 +22,7 @@ from polybn._scoring.definition import family_score
 from polybn._scoring.options import binding_types
 from polybn._scoring.priors import log_prior
 from polybn._scoring.scores import UserScore
+from polybn._settings import settings_of
 from polybn._supervise import stopped_early, supervise
 from polybn._tables import LocalScores, ScoreOptions, make_scores, read_input
 
@@ -84,7 +85,7 @@ class Job:
             status=status,
             engine=state.engine,
             at_limit=tuple(compress(names, (counts == scores._limits) & (counts < rules.allowed.sum(axis=1)))),
-            settings=search.plan.settings() | self._settings(),
+            settings=search.plan.settings() | settings_of(scores, self.options, run),
             times={
                 "reading": times["reading"],
                 "scoring": times["scoring"],
@@ -114,21 +115,6 @@ class Job:
                     f"parents {parents!r}. It must give the same family the same score, and leave the data as it is."
                 )
         return score
-
-    def _settings(self) -> dict[str, Any]:
-        scores, run = self.scores, self.run
-        limits = [None if limit == len(scores.variables) - 1 else limit for limit in scores._limits.tolist()]
-        return {
-            "score": None if scores._score is None else str(scores._score),
-            "max_parents": limits[0] if len(set(limits)) == 1 else dict(zip(scores.variables, limits, strict=True)),
-            "parent_prior": scores._parent_prior,
-            "constraints": scores._constraints,
-            "missing": self.options.missing,
-            "time_limit": run.time_limit,
-            "memory_limit": run.memory_limit,
-            "threads": run.threads,
-            "seed": run.seed,
-        }
 
 
 def _listed_score(table: Table, child: int, parents: Flags) -> float:

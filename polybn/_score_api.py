@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 from polybn._base.errors import OptionError, PolybnWarning
@@ -36,13 +37,14 @@ def local_scores(
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
 ) -> LocalScores:
     """Score every variable's candidate parent sets. The options are those of `solve`.
 
     With `prune`, a set is left out unless it beats all its allowed subsets. That keeps a best network, and only that.
     """
-    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads)
+    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor)
     options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
     return _scores_of(data, options, prune, run, progress)
 
@@ -71,7 +73,7 @@ def local_score(
     columns: Names | None = None,
     exclude: Names = (),
 ) -> float:
-    """The score of one variable given its parents. The default score is BIC."""
+    """The score of one variable given its parents. The default is BIC. A family that cannot be fitted gets -inf."""
     options = ScoreOptions(score, None, parent_prior, None, missing, types, columns, exclude)
     return _total(data, {child: as_names(parents)}, False, options)
 

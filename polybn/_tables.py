@@ -16,11 +16,12 @@ from polybn._constraints import Constraints, ParentRules, as_names, combined, pa
 from polybn._data.coding import CodedData, Data
 from polybn._data.files import FilePath, format_suffix
 from polybn._data.jkl import read_jkl, write_jkl
-from polybn._scoring.families import make_request, score_families
+from polybn._scoring.families import make_request
 from polybn._scoring.limits import parent_limits
 from polybn._scoring.options import Names, ScoreOptions, Types, binding_types, choose_score, prepare
 from polybn._scoring.priors import ParentPrior, StatedPrior, log_prior, stated_prior
 from polybn._scoring.scores import Score, as_score
+from polybn._scoring.spreading import score_anywhere
 
 __all__ = ["LocalScores", "Names", "ParentPrior", "ScoreOptions", "Types", "make_scores", "read_input", "read_scores"]
 
@@ -99,7 +100,7 @@ def make_scores(source: CodedData | LocalScores, options: ScoreOptions, run: Run
 def _score(data: CodedData, options: ScoreOptions, run: Run, prune: bool) -> LocalScores:
     score, constraints = choose_score(data, options), combined(Constraints(), options.constraints)
     request = make_request(data, options, prune)
-    table, prior = score_families(request, run), stated_prior(options.parent_prior)
+    table, prior = score_anywhere(request, run), stated_prior(options.parent_prior)
     return LocalScores(data.names, prune, table, request.limits, score, prior, constraints, data.types)
 
 

@@ -22,10 +22,6 @@ def check_output(output: str | None, file: str) -> None:
         raise polybn.OptionError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
 
 
-def call(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    return call_with_data(function, options)[0]
-
-
 def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Any, Any]:
     """Read the file and call the library, with one time limit for both. Return the outcome and what was read."""
     run, read, started = Run(time_limit=options["time_limit"]), [], time.monotonic()
@@ -39,7 +35,7 @@ def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tup
     left = None if run.time_limit is None else max(run.time_limit - reading, 0.0)
     outcome = function(data, **library_arguments({**options, "time_limit": left}, names))
     for result in vars(outcome).values() if isinstance(outcome, polybn.Verification) else [outcome]:
-        if isinstance(result, polybn.Result):
+        if "reading" in getattr(result, "times", ()):
             result.times["reading"] += reading
             result.settings["time_limit"] = run.time_limit
     return outcome, data

@@ -11,7 +11,7 @@ from polybn._cli.knowledge import read_knowledge
 from polybn._constraints import Constraints, combined
 from polybn._data.coding import MISSING_RULES, Types
 from polybn._data.files import format_suffix
-from polybn._data.reading import MISSING_VALUES, read_data
+from polybn._data.reading import MISSING_VALUES, read_table
 from polybn._scoring.limits import MaxParents
 from polybn._scoring.priors import PARENT_PRIORS
 from polybn._scoring.scores import SCORES, BDeu, BDs
@@ -95,7 +95,7 @@ def read_file(options: dict[str, Any]) -> Any:
         return read_scores(file)
     if reading["sep"] == r"\t":
         reading["sep"] = "\t"
-    return read_data(file, **reading, missing_values=MISSING_VALUES if listed is None else _split(listed) or [""])
+    return read_table(file, **reading, missing_values=MISSING_VALUES if listed is None else _split(listed) or [""])
 
 
 def library_arguments(options: dict[str, Any], names: tuple[Hashable, ...]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from polybn._base.errors import DataError, OptionError, listed, unknown
 from polybn._data.bounds import MOST_LEVELS, check_variables
 from polybn._data.doubts import level_doubts, many_values, spelling_doubts
 from polybn._data.files import FilePath
-from polybn._data.reading import read_data
+from polybn._data.reading import DOUBTS, read_table
 
 Data = pd.DataFrame | NDArray[Any] | FilePath
 Types = str | Mapping[Any, str] | None
@@ -57,13 +57,14 @@ class CodedData:
 def as_frame(data: Data) -> pd.DataFrame:
     """A data frame with rows and with distinct column names, from a path, an array, or a pandas or polars frame."""
     if isinstance(data, str) or hasattr(data, "__fspath__"):
-        return read_data(data)  # type: ignore[arg-type]
+        return read_table(data)  # type: ignore[arg-type]
     if type(data).__module__.partition(".")[0] == "polars" and hasattr(data, "lazy"):
         data = pd.DataFrame(_from_polars(data))
     if not isinstance(data, pd.DataFrame | np.ndarray | list | dict):
         raise DataError(f"The data must be a data frame, an array or a path, not a {type(data).__name__}.")
     try:
         frame = pd.DataFrame(data)
+        frame.attrs = dict(getattr(data, "attrs", {}))
     except ValueError as error:
         raise DataError(f"The data is not a table of rows and columns: {error}.") from None
     if frame.empty:
@@ -107,7 +108,7 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
         raise unknown("value of missing", missing, MISSING_RULES)
     names = tuple(frame.columns)
     check_variables(len(names), "The table", "Choose some with columns or exclude.")
-    stated, warnings = stated_types(types, names), list[str]()
+    stated, warnings = stated_types(types, names), list(frame.attrs.get(DOUBTS, ()))
     frame = _complete_rows(frame, missing, warnings)
 
     codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))

@@ -19,6 +19,7 @@ from polybn._data.files import FilePath, format_suffix, read_text
 from polybn._data.grids import SKIP_ADVICE, Grid
 
 MISSING_VALUES = ("", "NA", "NaN")
+DOUBTS = "polybn.doubts"
 
 _PARQUET, _WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
 _TOTAL = re.compile("(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -52,6 +53,24 @@ def read_data(
         missing_values: The cells that mean a missing value. `None` and `null` are ordinary levels unless listed.
         ignore_case: Whether levels that differ only in letter case are one, spelt as they first occur.
     """
+    frame = read_table(path, sep, decimal, header, skip_rows, sheet, encoding, missing_values, ignore_case)
+    for doubt in frame.attrs.pop(DOUBTS, ()):
+        warnings.warn(doubt, PolybnWarning, stacklevel=2)
+    return frame
+
+
+def read_table(
+    path: FilePath,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skip_rows: int = 0,
+    sheet: str | None = None,
+    encoding: str = "utf-8-sig",
+    missing_values: Iterable[str] = MISSING_VALUES,
+    ignore_case: bool = False,
+) -> pd.DataFrame:
+    """`read_data` for a run, which finds the doubts in the frame's `attrs` and makes them part of its result."""
     suffix, doubts, skip_rows = format_suffix(path), list[str](), whole_number("skip_rows", skip_rows, least=0)
     missing = {str(value).strip() for value in ([missing_values] if np.isscalar(missing_values) else missing_values)}
     _check_options(path, sep, decimal, header, skip_rows, sheet)
@@ -77,8 +96,8 @@ def read_data(
         frame[name] = _with_levels(grid.place, name, frame[name], count)
     if len(columns) == 1 and sep is None and re.search(r"[|\s]", str(frame.columns[0])):
         doubts.append(f"{path} has one column only. If it should have more, name the separator with sep (--sep).")
-    for doubt in doubts:
-        warnings.warn(doubt, PolybnWarning, stacklevel=2)
+    if doubts:
+        frame.attrs[DOUBTS] = tuple(doubts)
     return frame
 
 

@@ -46,10 +46,6 @@ def make_request(data: CodedData, options: ScoreOptions, prune: bool) -> Request
     return Request(data.names, score, columns, measurements, frame, rules, limits, prior, prune, np.arange(len(limits)))
 
 
-def score_families(request: Request, run: Run) -> Table:
-    return table_of(request, find_families(request, run))
-
-
 def find_families(request: Request, run: Run) -> list[Families]:
     """The families of `request.children`, in pieces."""
     children, found = request.children, list[Families]()

@@ -15,6 +15,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from polybn._base.bits import Flags, Floats, Ints
+from polybn._base.errors import DataError
 from polybn._base.jit import OPTIONS, helper, inlined, kernel
 from polybn._base.run import Run
 from polybn._data.coding import CodedData
@@ -83,8 +84,8 @@ def measure(data: CodedData, score: Score) -> Measurements:
     factor = np.ascontiguousarray(np.linalg.qr(stacked, mode="r"))
     if root and (lost := np.diag(factor) ** 2 <= _PRIOR_IN_ROUNDING * np.square(centred).sum(axis=1)).any():
         raise DataError(
-            f"Column {data.names[lost.argmax()]!r} is a linear function of earlier ones, in numbers so large that BGe's "
-            "prior is lost in rounding. Standardise the columns, or exclude it."
+            f"Column {data.names[lost.argmax()]!r} is a linear function of earlier ones, in numbers so large that "
+            "BGe's prior is lost in rounding. Standardise the columns, or exclude it."
         )
     kept = slice(0 if data.continuous.all() else None)
     return Measurements(

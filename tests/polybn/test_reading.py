@@ -269,6 +269,14 @@ def test_a_bad_constraints_file(name, content, cause, capsys, tmp_path):
     assert cause in command(capsys, written(tmp_path, CLEAN), "--constraints", written(tmp_path, content, name))
 
 
+@pytest.mark.filterwarnings("ignore:.* skipped as a title")
+def test_doubts_about_the_file_are_part_of_the_result(capsys, tmp_path):
+    path = written(tmp_path, "Survey\nA,B\nx,1\ny,2\n")
+    for doubts in (command(capsys, path)["warnings"], polybn.solve(path, exclude="B").warnings):
+        assert len(doubts) == 1 and "'Survey' was skipped" in doubts[0]
+    assert polybn.read_data(path).attrs == {}
+
+
 def test_flags_for_reading_and_for_columns(capsys, tmp_path):
     rows = ["Survey, May", "id,g,n,x,note", '1,a,1,"0,5",', '2,A,2,"1,5",', '3,b,2,"4,5",', '4,b,4,"2,5",']
     flags = "--skip-rows 1 --decimal , --ignore-case --columns id,x,n,g --exclude id --types n=continuous"

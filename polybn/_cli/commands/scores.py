@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 import polybn
-from polybn._cli.calling import call, check_output
+from polybn._cli.calling import call_with_data, check_output
 from polybn._cli.options import shared_options
+from polybn._cli.running import running_options
 
 
 @click.command()
@@ -15,10 +16,11 @@ from polybn._cli.options import shared_options
 @click.option("--prune/--no-prune", default=True, help="Leave out parent sets that no best network needs.")
 @click.option("--numbered", is_flag=True, help="Write 0, 1, ... for the names.")
 @shared_options
+@running_options
 def scores(output: str | None, numbered: bool, as_json: bool, **options: Any) -> int:
     """Compute the table of local scores."""
     check_output(output, options["file"])
-    table: polybn.LocalScores = call(polybn.local_scores, options)
+    table, _ = call_with_data(polybn.local_scores, options)
     if output:
         table.write(output, numbered=numbered)
     limit = int(table._limits.max())
