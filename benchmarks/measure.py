@@ -15,6 +15,12 @@ from typing import Any
 
 import polybn
 
+_WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print("\\n", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def in_warm_process(function: str, path: Path, **options: Any) -> dict[str, Any]:
     """Call `polybn.<function>(path, **options)`, reading the file included, after all kernels are loaded.
@@ -22,13 +28,15 @@ def in_warm_process(function: str, path: Path, **options: Any) -> dict[str, Any]
     A call of under a second is made three times, and the median counts.
     """
     task = json.dumps([function, str(path), options])
-    with subprocess.Popen([sys.executable, __file__, task], stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"polybn failed on {path}")
-    return {**json.loads(output), "peak_mib": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)}
+    output, peak = with_peak([sys.executable, __file__, task])
+    return {**json.loads(output), "peak_mib": peak}
+
+
+def with_peak(command: list[str]) -> tuple[str, float]:
+    """A command's output and its peak MiB. It is started from a small process, since a child inherits that peak."""
+    done = subprocess.run([sys.executable, "-c", _WATCHER, *command], stdout=subprocess.PIPE, text=True, check=True)
+    output, _, peak = done.stdout.rstrip().rpartition("\n")
+    return output, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def whole_process(*arguments: object) -> float:
@@ -46,7 +54,13 @@ def machine() -> str:
     return f"polybn {polybn.__version__}, Python {platform.python_version()}, {os.cpu_count()} cores"
 
 
-def _warm_up() -> None:
+def _warm_up(function: str, options: dict[str, Any]) -> None:
+    if function == "estimate":
+        return
+    if function == "posterior":
+        for rows in (100, 10_000):  # the second needs the wide semiring
+            polybn.posterior(polybn.datasets.asia(rows)[0], over=options["over"], max_parents=2)
+        return
     frame, _ = polybn.datasets.parity1(100)
     polybn.solve(frame.iloc[:, 8:], score="bdeu", max_parents=None)
     polybn.verify(frame, score="aic", max_parents=2)
@@ -54,7 +68,7 @@ def _warm_up() -> None:
 
 def _measure(function: str, path: str, options: dict[str, Any]) -> dict[str, Any]:
     warnings.simplefilter("ignore", polybn.PolybnWarning)
-    _warm_up()
+    _warm_up(function, options)
     times: list[float] = []
     while len(times) < 3 and max(times, default=0) < 1:
         started = time.perf_counter()
@@ -62,6 +76,10 @@ def _measure(function: str, path: str, options: dict[str, Any]) -> dict[str, Any
         times.append(time.perf_counter() - started)
     if isinstance(outcome, polybn.LocalScores):
         return {"seconds": statistics.median(times), "families": len(outcome)}
+    if function == "posterior":
+        return {"seconds": statistics.median(times), "edges": outcome.edges.to_numpy().tolist()}
+    if function == "estimate":
+        return {"pieces": outcome.methods["pieces"].to_dict(), "estimated": outcome.methods["seconds"].to_dict()}
     return {
         "seconds": statistics.median(times),
         **{name: getattr(outcome, name) for name in ("score", "bound", "engine", "times")},

@@ -8,9 +8,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import polybn
+from measure import with_peak
 
 
 @dataclass(frozen=True)
@@ -83,3 +85,16 @@ def bene(script: Path, table: Path) -> Answer:
         codes.to_csv(Path(folder, "table.idt"), sep="\t", header=False, index=False)
         seconds, output = _run([script, "table.vd", "table.idt", 1, "result"], folder)
     return Answer(seconds, float(output), float(output), True)
+
+
+def aps(program: Path, jkl: Path, over: str) -> tuple[float, float, np.ndarray]:
+    """Seconds, peak MiB and edge probabilities, in its default and leaner arithmetic. The variables are numbered."""
+    answer, started = jkl.with_name("aps.jkl"), time.perf_counter()
+    _, peak = with_peak([str(program), "ordermodular" if over == "orders" else "modular", str(jkl), str(answer)])
+    seconds, weights = time.perf_counter() - started, polybn.read_scores(answer)
+    totals, edges = np.full(len(weights.variables), -np.inf), np.zeros((len(weights.variables),) * 2)
+    for child, _, weight in weights:
+        totals[child] = np.logaddexp(totals[child], weight)
+    for child, parents, weight in weights:
+        edges[list(parents), child] += math.exp(weight - totals[child])
+    return seconds, peak, edges

@@ -15,7 +15,7 @@ from polybn._base.bits import Floats, lowest, popcount
 from polybn._base.errors import OptionError
 from polybn._base.jit import helper, inlined, int64, kernel
 from polybn._base.run import Run, whole_number
-from polybn.dp.semiring import Ring, Semiring, Values, absorb, from_logs, plus, ring_named, to_logs
+from polybn.dp.semiring import Max, Ring, Semiring, Values, absorb, empty, from_logs, plus, ring_named, to_logs
 
 _CHUNK = 2**16
 
@@ -31,12 +31,23 @@ def mobius_transform(
     largest = 64 if max_size is None else whole_number("max_size", max_size, least=0)
     logs[np.bitwise_count(np.arange(len(logs))) > largest] = -np.inf
 
-    chunks = from_logs(ring, logs).reshape(-1, min(len(logs), _CHUNK))
+    chunks = converted(ring, logs, run).reshape(-1, min(len(logs), _CHUNK))
     run.do_all(lambda high: _transform(ring, chunks[high], largest - high.bit_count()), range(len(chunks)))
     for bit in range(len(chunks).bit_length() - 1):
         targets = [high for high in range(len(chunks)) if high >> bit & 1 and (high >> bit + 1).bit_count() <= largest]
         run.do_all(partial(_absorb_chunk, ring, chunks, 1 << bit), targets)
     return to_logs(ring, chunks.ravel())
+
+
+def converted(ring: Ring, logs: Floats, run: Run) -> Values:
+    """`from_logs` in chunks that fit the cache. For the maximum it is the same array."""
+    if isinstance(ring, Max):
+        return logs
+    values = empty(ring, *logs.shape)
+    flat, given = values.reshape(-1), logs.reshape(-1)
+    chunks = [slice(first, first + _CHUNK) for first in range(0, len(flat), _CHUNK)]
+    run.do_all(lambda chunk: np.copyto(flat[chunk], from_logs(ring, given[chunk])), chunks)
+    return values
 
 
 def as_log_weights(values: ArrayLike, dimensions: int) -> Floats:

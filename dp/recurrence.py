@@ -17,7 +17,7 @@ from polybn._base.bits import Floats, Ints, lowest
 from polybn._base.errors import OptionError
 from polybn._base.jit import helper, inlined, kernel
 from polybn._base.run import Run
-from polybn.dp.mobius import as_log_weights
+from polybn.dp.mobius import as_log_weights, converted
 from polybn.dp.pieces import Split
 from polybn.dp.semiring import (
     Ring,
@@ -26,7 +26,6 @@ from polybn.dp.semiring import (
     absorb_product,
     clear,
     empty,
-    from_logs,
     plus,
     ring_named,
     times,
@@ -54,7 +53,8 @@ def order_recurrence(alphas: ArrayLike, *, semiring: Semiring = "sum", threads: 
     `alphas[v, mask]` is ln α_v(mask); entries whose mask holds v are not used. The result holds logarithms too.
     """
     ring, run = ring_named(semiring), Run(threads=threads)
-    values = from_logs(ring, as_log_weights(alphas, dimensions=2))
+    logs = as_log_weights(alphas, dimensions=2)
+    values = converted(ring, logs, run)
     if values.shape[1] != 2 ** len(values):
         raise OptionError(f"alphas must have the shape (n, 2^n), not {values.shape}.")
     split = Split(len(values))
