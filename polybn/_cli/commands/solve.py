@@ -10,11 +10,19 @@ from polybn._cli import INTERRUPTED
 from polybn._cli.calling import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
-from polybn._methods import METHODS
+from polybn._methods import FORMULATIONS, METHODS
 
 
 @click.command()
 @click.option("--method", type=click.Choice(list(METHODS)), default="auto", help="The engine.")
+@click.option("--formulation", type=click.Choice(list(FORMULATIONS)), default="family", help="The ILP's variables.")
+@click.option(
+    "--inequality",
+    "inequalities",
+    multiple=True,
+    metavar="TEXT",
+    help="A linear condition in η, u or c that the network must meet. Repeatable.",
+)
 @click.option("-o", "--output", metavar="FILE.json", help="Also save the result.")
 @output_options(RESULT)
 @shared_options

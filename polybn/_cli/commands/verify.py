@@ -14,6 +14,7 @@ from polybn._out.verification import better_result
 
 
 @click.command()
+@click.option("--imset", is_flag=True, help="Add a third proof, by the ILP in the imset formulation.")
 @output_options(RESULT)
 @shared_options
 @seed_option
