@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from os import PathLike
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
@@ -56,7 +55,7 @@ def _read(path: FilePath, variables: set[str]) -> Network:
     if suffix == ".graphml":
         try:
             return as_network(nx.read_graphml(io.StringIO(read_text(path))))  # type: ignore[arg-type]
-        except (ParseError, nx.NetworkXError, KeyError) as error:
+        except (SyntaxError, nx.NetworkXError, KeyError) as error:  # XML's ParseError is a SyntaxError
             raise DataError(f"{path} is not GraphML: {error}.") from None
     if suffix == ".bif":
         return _read_bif(path)

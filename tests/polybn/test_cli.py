@@ -42,6 +42,19 @@ def test_options_mean_what_they_mean_in_python(capsys, tmp_path):
     assert polybn.load_result(tmp_path / "r.json").settings["constraints"] == known
 
 
+def test_the_imset_formulation_and_inequalities(capsys, tmp_path):
+    few = ("--columns", "smoke,lung,bronc")
+    code, out, _ = run(
+        capsys, "solve", ASIA, *few, "--formulation", "imset", "--inequality", "c(smoke,lung) <= 0", "--json"
+    )
+    document = json.loads(out)
+    assert (code, document["settings"]["formulation"]) == (0, "imset")
+    assert [set(edge) for edge in document["edges"]] == [{"smoke", "bronc"}]
+    code, out, _ = run(capsys, "verify", ASIA, *few, "--imset", "--json", "--report", tmp_path / "r.html")
+    assert (code, list(json.loads(out))) == (0, ["agree", "dp", "ilp", "imset"])
+    assert "<td>imset</td>" in (tmp_path / "r.html").read_text()
+
+
 def test_scores_then_solve_and_verify(capsys, tmp_path):
     path = tmp_path / "asia.jkl.xz"
     code, out, _ = run(capsys, "scores", ASIA, "-o", path, "--numbered", "--json")

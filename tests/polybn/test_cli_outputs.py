@@ -50,6 +50,17 @@ def test_the_files_are_those_of_the_library(command, run):
     assert f"known CPDAG: {comparison.shd}" in page and ("The engines agree" in page) == (command == "verify")
 
 
+def test_a_posterior_has_the_same_outputs(run):
+    options = "--report r.html --known truth.csv --export p.csv --export m.bif --plot n.svg --plot heatmap=h.svg"
+    code, out, _ = run("posterior", ASIA, options)
+    post = polybn.posterior(ASIA)
+    assert code == 0 and files() == {"r.html", "p.csv", "m.bif", "n.svg", "h.svg"}
+    assert pd.read_csv("p.csv", index_col=0).to_numpy() == pytest.approx(post.edges.to_numpy())
+    assert str(polybn.compare(post, "truth.csv")) in out and "Edge probabilities" in Path("r.html").read_text()
+    post.fit(ASIA).export("library.bif")
+    assert Path("m.bif").read_text() == Path("library.bif").read_text()
+
+
 def test_the_model_is_fitted_to_the_table_as_the_search_saw_it(run):
     frame = mixed_frame(300).assign(note="x")
     frame.loc[0, "X"] = None

@@ -86,7 +86,13 @@ def test_a_faulty_table_is_not_misread(text, cause, tmp_path):
         polybn.compare(LEARNED, tmp_path / "known.csv")
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning:pgmpy")
+@pytest.mark.parametrize("name", ["g.graphml", "g.txt", "g.json", "g.bif"])
+def test_a_file_of_another_format_is_refused(name, tmp_path):
+    (tmp_path / name).write_text("parent,child\nA,B\n")
+    with pytest.raises(polybn.DataError, match=name):
+        polybn.compare(LEARNED, tmp_path / name)
+
+
 @pytest.mark.parametrize("name", ["g.csv", "g.graphml", "g.txt", "g.json", "g.bif"])
 def test_our_own_files(name, tmp_path):
     names = list("ABCD") if name == "g.bif" else [0, 1, 2, 3]

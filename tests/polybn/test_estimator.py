@@ -2,19 +2,15 @@
 
 import inspect
 import pickle
-import warnings
 
 import networkx as nx
 import pytest
 from given import mixed_frame
+from pgmpy.causal_discovery import ExpertKnowledge, HillClimbSearch
+from pgmpy.structure_score import get_scoring_method
 from sklearn.base import clone
 
 import polybn
-
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")  # pgmpy warns of its own affairs as it loads
-    from pgmpy.causal_discovery import ExpertKnowledge, HillClimbSearch
-    from pgmpy.structure_score import get_scoring_method
 
 ASIA, TRUTH = polybn.datasets.asia(1500)
 SMALL = ASIA[["smoke", "lung", "bronc", "dysp", "asia"]]

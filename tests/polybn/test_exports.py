@@ -16,18 +16,18 @@ import pandas as pd
 import pygraphviz
 import pytest
 from given import AWKWARD, CHAIN, GivenPosterior, mixed_frame, result_with
+from pgmpy.inference import VariableElimination
+from pgmpy.models import LinearGaussianBayesianNetwork
+from pgmpy.readwrite import BIFReader
 from scipy import stats
 
 import polybn
 from support import random_frame
 
 with warnings.catch_warnings():
-    warnings.simplefilter("ignore")  # both warn of their own affairs as they load
+    warnings.simplefilter("ignore")  # pyAgrum warns as it loads, and crashes if that is an error
     import pyagrum
     import pyagrum.clg
-    from pgmpy.inference import VariableElimination
-    from pgmpy.models import LinearGaussianBayesianNetwork
-    from pgmpy.readwrite import BIFReader
 
 LEVELS = [
     "(0, 5]",
