@@ -58,6 +58,11 @@ class ContinuousWalk(Walk):
                 f"There are only {self.data.rows} rows, and a Gaussian likelihood favours parents without reason once "
                 "they are nearly as many. Lower max_parents, or use the score 'bge'."
             )
+        if rare := [names[v] for v in self.pool.tolist() if self.data.places[v] < 0 and self._has_lone_row(v)]:
+            doubts.append(
+                f"Column {listed(rare)} has a level with one row only, too few for a variance, so it cannot be a "
+                "parent of a continuous variable. Merge its rare levels, or leave out those rows."
+            )
         if self.exact:
             _, parents, child = min(self.exact)
             doubts.append(
@@ -66,6 +71,9 @@ class ContinuousWalk(Walk):
                 "so the network may lack these edges. Bin the column, or leave out those rows."
             )
         self.run.warnings.extend([doubt for doubt in doubts if doubt not in self.run.warnings])
+
+    def _has_lone_row(self, variable: int) -> bool:
+        return bool((np.bincount(self.data.codes[variable]) == 1).any())
 
     def _scratch_bytes(self, parents: int) -> int:
         return scratch_bytes(self.data, parents)

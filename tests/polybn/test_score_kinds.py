@@ -19,7 +19,7 @@ from polybn._scoring import continuous, discrete, families, walk
 from polybn._tables import ScoreOptions, make_scores, read_input
 from support import random_constraints, random_frame
 
-pytestmark = pytest.mark.filterwarnings("ignore:There are only")
+pytestmark = pytest.mark.filterwarnings("ignore:There are only", "ignore:.* a level with one row")
 
 
 def mixed_frame(seed, discrete_count, n, rows):
@@ -229,6 +229,13 @@ def test_a_measurement_that_is_constant_in_one_group():
     assert polybn.local_score(frame, "pay", ["job"]) == -math.inf
     with pytest.warns(polybn.PolybnWarning), pytest.raises(polybn.ConstraintError, match="'pay' has no usable"):
         polybn.solve(frame, constraints=polybn.Constraints(required=[("job", "pay")]))
+
+
+def test_a_level_with_one_row_is_a_doubt():
+    frame = pd.DataFrame({"city": list("aaabbbc"), "pay": [1.1, 1.2, 1.4, 9.1, 9.3, 9.4, 5.5]})
+    with pytest.warns(polybn.PolybnWarning, match="'city' has a level with one row only"):
+        assert not polybn.solve(frame).dag.edges
+    assert list(polybn.solve(frame[:6]).cpdag.edges) == [("city", "pay")]
 
 
 def test_few_rows_for_many_parents_are_a_doubt():
