@@ -1,12 +1,17 @@
 """Figures 4 and 5 of Koivisto and Sood (2004): the true network, the best one, and the probabilities of edges."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path as Curve
 
 import polybn
 from paper import FOLDER_HELP, MODEL, alarm
@@ -19,31 +24,52 @@ CLASSES = {
 }
 COLOURS = {"in the true network": "#222222", "reversed": "#0072b2", "not in it": "#d55e00"}
 
-Chances = dict[tuple[Any, Any], float]
+Edge = tuple[Any, ...]
+Chances = dict[Edge, float]
 
 
 def chances_of(found: "nx.DiGraph[Any] | polybn.Posterior") -> Chances:
     return dict.fromkeys(found.edges, 1.0) if isinstance(found, nx.DiGraph) else found.edges.stack().to_dict()
 
 
-def draw(truth: "nx.DiGraph[Any]", panels: dict[str, Chances], columns: int, path: Path) -> None:
-    """All panels share the layout of the true network."""
-    places = nx.nx_agraph.graphviz_layout(truth, prog="dot")
-    figure = Figure(figsize=(14, 9 if columns > 1 else 17), layout="constrained")
-    for axes, (title, chances) in zip(
-        figure.subplots(len(panels) // columns, columns).flat, panels.items(), strict=True
-    ):
-        nx.draw_networkx_labels(
-            truth, places, ax=axes, font_size=9, bbox={"boxstyle": "round", "fc": "#f2f2f2", "lw": 0.4}
-        )
+def lay_out(truth: "nx.DiGraph[Any]", edges: set[Edge]) -> tuple[dict[Any, np.ndarray], dict[Edge, np.ndarray]]:
+    """Places for the variables, and for each edge of any panel the points of a curve that avoids them."""
+    graph = nx.nx_agraph.to_agraph(truth)
+    graph.graph_attr.update(ranksep=0.3)
+    graph.node_attr.update(shape="box", label="", height=0.22, width=0.06 + 0.07 * max(map(len, truth)))
+    graph.add_edges_from(sorted(edges - set(truth.edges)), constraint="false")
+    graph.layout("dot")
+
+    def points(text: str) -> np.ndarray:
+        return np.array([point.split(",")[-2:] for point in text.split()], dtype=float)
+
+    places = {str(node): points(node.attr["pos"])[0] for node in graph.nodes()}
+    return places, {tuple(edge): points(edge.attr["pos"]) for edge in graph.edges()}
+
+
+def draw_edge(axes: Axes, points: np.ndarray, colour: str, style: str, width: float) -> None:
+    """Graphviz gives the arrow's tip first, and then a chain of cubic Bézier curves."""
+    curve = Curve(points[1:], [Curve.MOVETO] + [Curve.CURVE4] * (len(points) - 2))
+    axes.add_patch(PathPatch(curve, fill=False, color=colour, ls=style, lw=width))
+    arrow = {"arrowstyle": "-|>", "color": colour, "lw": width, "shrinkA": 0, "shrinkB": 0}
+    axes.annotate("", points[0], points[-1], arrowprops=arrow)
+
+
+def draw(truth: "nx.DiGraph[Any]", panels: dict[str, Chances], path: Path, shaded: Sequence[Any] = ()) -> None:
+    """All panels share one layout."""
+    places, curves = lay_out(truth, {edge for panel in panels.values() for edge, p in panel.items() if p >= 0.33})
+    figure = Figure(figsize=(17, 13), layout="constrained")
+    for number, (title, chances) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(2, 2, number, title=title, frame_on=False, xticks=[], yticks=[])
+        for name, place in places.items():
+            box = {"boxstyle": "round", "fc": "#ffe9b3" if name in shaded else "#f2f2f2", "lw": 0.4}
+            axes.text(*place, name, ha="center", va="center", size=9, bbox=box)
         for edge, chance in chances.items():
             for _, style, width in [each for each in CLASSES.values() if chance >= each[0]][:1]:
                 kind = 0 if truth.has_edge(*edge) else 1 if truth.has_edge(*edge[::-1]) else 2
-                line = {"style": style, "width": width, "edge_color": list(COLOURS.values())[kind]}
-                nx.draw_networkx_edges(
-                    truth, places, [edge], ax=axes, node_size=600, connectionstyle="arc3,rad=0.12", **line
-                )
-        axes.set(title=title, frame_on=False)
+                draw_edge(axes, curves[edge], list(COLOURS.values())[kind], style, width)
+        axes.update_datalim(np.vstack([*places.values(), *curves.values()]))
+        axes.autoscale_view()
     lines = [Line2D([], [], color="grey", ls=style, lw=width) for _, style, width in CLASSES.values()]
     lines += [Line2D([], [], color=colour) for colour in COLOURS.values()]
     figure.legend(lines, [*CLASSES, *COLOURS], loc="outside lower center", ncols=6, frameon=False)
@@ -64,16 +90,21 @@ def main() -> None:
         "(c) Edge probabilities, 2,500 rows": polybn.posterior(frame, max_parents=5, **MODEL),
         "(d) Edge probabilities, 500 rows": polybn.posterior(frame[:500], max_parents=5, **MODEL),
     }
-    draw(truth, {title: chances_of(found) for title, found in panels.items()}, 2, options.into / "figure4.png")
+    draw(truth, {title: chances_of(found) for title, found in panels.items()}, options.into / "figure4.png")
     if options.folder:
         frame, truth, layers = alarm(options.folder)
         model = {**MODEL, "max_parents": 4, "constraints": layers}
         panels = {
-            "(a) Alarm: the true network": truth,
+            "(a) Alarm: the true network, with the first layer shaded": truth,
             "(b) The best network, 2,500 rows, in layers of 18 and 19": polybn.solve(frame[:2500], **model).dag,
             "(c) Edge probabilities": polybn.posterior(frame[:2500], **model),
         }
-        draw(truth, {title: chances_of(found) for title, found in panels.items()}, 1, options.into / "figure5.png")
+        draw(
+            truth,
+            {title: chances_of(found) for title, found in panels.items()},
+            options.into / "figure5.png",
+            layers.layers[0],
+        )
 
 
 if __name__ == "__main__":
