@@ -25,6 +25,9 @@ INLINE = {**OPTIONS, "forceinline": True}
 # Numba compiles a helper anew for each constant that it is called with, unless the constant is wrapped in this.
 int64 = cast(Callable[[Any], int], np.int64)
 
+# The releases of Numba whose source `_load_quickly` was checked against. Others load in their own way.
+_QUICK_LOADING = {(0, 68)}
+
 _IMPORT = re.compile(rb"^from (polybn[\w.]*) import", re.MULTILINE)
 
 
@@ -36,9 +39,24 @@ def kernel(function: Function) -> Function:
     """
     function.__qualname__ += "_" + _digest(function.__module__)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+        dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
     except RuntimeError:  # Numba found no folder to write to
         return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
+    if numba.version_info.short in _QUICK_LOADING:
+        dispatcher._cache.load_overload = functools.partial(_load_quickly, dispatcher._cache)
+    return cast(Function, dispatcher)
+
+
+def _load_quickly(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba's `load_overload`, less its import of all that the compiler knows and of SciPy's linear algebra.
+
+    That takes a third of a short run, and loaded code needs only the runtime. Compiling does the imports by itself.
+    """
+    from numba.core.runtime import rtsys
+
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 def helper(function: Function) -> Function:
