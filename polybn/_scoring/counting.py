@@ -57,8 +57,11 @@ class Counter:
             self.local.scratch = Scratch(cells, terms, np.full(self.size, -1), shared, sums)
         ceiling = np.zeros((len(wanted) if with_ceiling else 0, wanted.shape[1]))
         counted = Counted(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), ceiling)
-        _count_sets(self.formula, self.columns, self.lanes, self.local.scratch, parents, wanted, counted)
+        self._count(self.local.scratch, parents, wanted, counted)
         return counted
+
+    def _count(self, scratch: Scratch, parents: Ints, wanted: Flags, counted: Counted) -> None:
+        _count_sets(self.formula, self.columns, self.lanes, scratch, parents, wanted, counted)
 
 
 @kernel
@@ -68,7 +71,7 @@ def _count_sets(
     for row in range(len(parents)):
         if _any(wanted[row]):
             configurations = _move_to(parents[row], columns, lanes, scratch)
-            _score_children(formula, columns, lanes, scratch, configurations, wanted[row], counted, row)
+            score_children(formula, columns, lanes, scratch, configurations, wanted[row], counted, row)
 
 
 @inlined
@@ -89,7 +92,7 @@ def _move_to(parents: Ints, columns: Columns, lanes: Lanes, scratch: Scratch) ->
 
 
 @helper
-def _score_children(
+def score_children(
     formula: Formula,
     columns: Columns,
     lanes: Lanes,

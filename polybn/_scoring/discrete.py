@@ -6,7 +6,7 @@ import numpy as np
 
 from polybn._base.bits import Floats, Ints
 from polybn._base.run import Run
-from polybn._scoring import pruning, sharing
+from polybn._scoring import bitmaps, pruning, sharing
 from polybn._scoring.cells import lane_starts, lane_width, make_lanes, most_cells, moved_rows
 from polybn._scoring.counting import Counter
 from polybn._scoring.pruning import CLOSED
@@ -34,16 +34,30 @@ class DiscreteWalk(Walk):
         self.held += lane_bytes
         run.require_memory(self.held, "Counting", "Use fewer rows or columns, or raise memory_limit.")
         self.lanes = make_lanes(columns, children)
-        set_work = lane_bytes + 50 * int((np.diff(self.lanes.starts) == 0).sum()) * len(columns.weights)
-        self.step = max(1, min(int(_STEP_WORK / set_work), self.step))
+        self.longest_step = self.step
+        self.counter: Counter | SharedCounter
+        self.bitmaps: bitmaps.Bitmaps | None = None
+
+    def _step_for(self, rows: int) -> int:
+        """The sets of one step, if each costs as much as a pass over so many rows."""
+        row_work = self.lanes.of_row.shape[1] + 50 * int((np.diff(self.lanes.starts) == 0).sum())
+        return max(1, min(int(_STEP_WORK / (rows * row_work)), self.longest_step))
 
     def _scratch_bytes(self, parents: int) -> int:
         return most_cells(self.columns, parents) * 4 * int(self.lanes.of_row.shape[1])
 
     def _prepare(self, smaller: Level, size: int, spare_memory: int) -> None:
-        """Sharing counts every set, open or not, so it pays only while most families are still open."""
+        """Choose the way to count. Bitmaps and sharing take every set, open or not, so they pay while most are open."""
         formula = Formula(LIKELIHOOD, 0.0) if self.formula.form == QUOTIENT_NML else self.formula
-        self.counter: Counter | SharedCounter = Counter(formula, self.columns, self.lanes, len(self.required) + size)
+        parents = len(self.required) + size
+        sets = len(smaller.members) * (len(self.pool) - size + 1) / max(size, 1)
+        if bitmaps.pays(self.columns, self.lanes, parents, sets, spare_memory):
+            self.bitmaps = self.bitmaps or bitmaps.make_bitmaps(self.columns, self.run)
+            self.counter = bitmaps.BitmapCounter(formula, self.columns, self.lanes, parents, self.bitmaps, self.run)
+            self.step = self._step_for(16 * most_cells(self.columns, parents))
+            return
+        self.counter = Counter(formula, self.columns, self.lanes, parents)
+        self.step = self._step_for(len(self.columns.weights))
         variables = len(self.columns.levels)
         possible = self.request.score._equivalent and len(self.children) == variables and 1 < size == self.limits.max()
         if possible and sharing.memory_need(variables, size) <= spare_memory:

@@ -27,7 +27,7 @@ class SharedCounter:
     def __init__(self, formula: Formula, columns: Columns, lanes: Lanes, size: int, step: int, run: Run) -> None:
         self.formula, self.columns, self.positions = formula, columns, np.argsort(lanes.children)
         self.lanes = lanes._replace(widths=whole_vectors(lanes.starts[self.positions]))
-        self.binomials = np.array([[math.comb(x, i) for x in range(len(self.positions))] for i in range(size + 2)])
+        self.binomials = binomial_table(len(self.positions), size + 1)
         self.of_parents, self.of_families = (self._set_scores(count, step, run) for count in (size - 1, size))
 
     def count(self, parents: Ints, wanted: Flags, with_cells: bool) -> Counted:
@@ -42,7 +42,7 @@ class SharedCounter:
 
         def extend(first: int) -> Floats:
             run.activity, run.fraction = f"counting sets of {size + 1} variables", first / len(ranks)
-            members = self._unrank(np.array(ranks[first : first + step]), size)
+            members = unrank(self.binomials, np.array(ranks[first : first + step]), size)
             lowest, parents = members.min(axis=1, initial=variables), self.lanes.children[members]
             wanted = np.arange(lowest.max(initial=1)) < lowest[:, None]
             counted = counter.count(parents, wanted, False)
@@ -54,13 +54,19 @@ class SharedCounter:
 
         return np.concatenate(list(run.map(extend, ranks[::step])))
 
-    def _unrank(self, ranks: Ints, size: int) -> Ints:
-        """The members of each set, highest first."""
-        members = np.empty((len(ranks), size), dtype=np.int64)
-        for place, binomials in enumerate(self.binomials[size:0:-1]):
-            members[:, place] = np.searchsorted(binomials, ranks, side="right") - 1
-            ranks = ranks - binomials[members[:, place]]
-        return members
+
+def binomial_table(count: int, size: int) -> Ints:
+    """Entry [i, x] is C(x, i), for x below `count` and i up to `size`."""
+    return np.array([[math.comb(x, i) for x in range(count)] for i in range(size + 1)], dtype=np.int64)
+
+
+def unrank(binomials: Ints, ranks: Ints, size: int) -> Ints:
+    """The members of each set, highest first."""
+    members = np.empty((len(ranks), size), dtype=np.int64)
+    for place, row in enumerate(binomials[size:0:-1]):
+        members[:, place] = np.searchsorted(row, ranks, side="right") - 1
+        ranks = ranks - row[members[:, place]]
+    return members
 
 
 @kernel

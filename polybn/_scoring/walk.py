@@ -85,8 +85,8 @@ class Walk(ABC):
         starts = pair_starts(smaller.members) if size > 1 else np.array([0, len(self.pool) if size else 1])
         candidates = range(int(starts[-1]))
         check_families(len(candidates) * len(self.children))
-        steps = [candidates[first : first + self.step] for first in range(0, max(len(candidates), 1), self.step)]
         self._prepare(smaller, size, self.run.memory_limit - self.held - need)
+        steps = [candidates[first : first + self.step] for first in range(0, max(len(candidates), 1), self.step)]
         pieces = []
         for piece, families in self.run.map(partial(self._score_some, smaller, size, starts), steps):
             pieces.append(piece)

@@ -7,7 +7,7 @@ import pytest
 
 import naive
 import polybn
-from polybn._scoring import discrete, families, limits, walk
+from polybn._scoring import bitmaps, discrete, families, limits, walk
 from support import random_constraints, random_frame
 
 SCORES = ["bic", "aic", "bdeu", "k2"]
@@ -65,6 +65,26 @@ def test_the_lattice_is_chosen_for_few_variables_and_no_limit_and_changes_nothin
         by_lattice = as_dict(polybn.local_scores(frame, score=score, max_parents=None))
     monkeypatch.setattr(families, "suits_lattice", lambda request, run: False)
     assert by_lattice == pytest.approx(as_dict(polybn.local_scores(frame, score=score, max_parents=None)), abs=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Column .* declares levels")
+@pytest.mark.parametrize("score", [*SCORES, "bds", "qnml", "fnml"])
+@pytest.mark.parametrize(("seed", "rows", "levels"), [(0, 400, 2), (1, 3000, 4), (2, 30_000, 2), (3, 1500, 3)])
+def test_bitmaps_change_nothing(score, seed, rows, levels, monkeypatch):
+    """The shapes reach several blocks, rows of all weights, unused levels, and walks for some children only."""
+    frame = random_frame(seed, 7, rows, levels).astype("category")
+    frame[0] = frame[0].cat.add_categories([9])
+    known = polybn.Constraints(required=[(5, 2)], roots=[3]) if seed % 3 == 0 else None
+    options, tables, made = {"score": score, "max_parents": 3, "constraints": known, "prune": seed % 2}, [], []
+    counter = bitmaps.BitmapCounter
+    monkeypatch.setattr(bitmaps, "BitmapCounter", lambda *arguments: made.append(1) or counter(*arguments))
+    monkeypatch.setattr(bitmaps, "_BLOCK_WORDS", 2)
+    for gain in (math.inf, -math.inf):
+        assert not made
+        monkeypatch.setattr(bitmaps, "_LEAST_GAIN", gain)
+        tables.append(as_dict(polybn.local_scores(frame, **options)))
+    assert made
+    assert tables[1] == pytest.approx(tables[0], abs=1e-8)
 
 
 @pytest.mark.filterwarnings("ignore:Column .* distinct values")
