@@ -14,6 +14,7 @@ from polybn.dp.beam import Prices, beam_search
 # In nominal seconds: a full DP below the first is run at once. A dearer one waits until the frontier has had its share.
 QUICK_WORK = 0.06
 FRONTIER_SHARE = 0.15
+_HOPELESS = 44  # variables, beyond which the full DP takes months on one core even in one piece
 
 
 def full_work(table: Table, run: Run) -> float:
@@ -21,6 +22,8 @@ def full_work(table: Table, run: Run) -> float:
 
     It is reckoned for one thread of this process, so that the choice of engine depends on neither threads nor workers.
     """
+    if table.variables > _HOPELESS:
+        return math.inf
     budget = full.full_budget(table.variables, table.families, run)
     if not (budget.fits and run.has_patience_for(budget.seconds)):
         return math.inf

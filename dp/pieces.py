@@ -45,10 +45,10 @@ class Split(NamedTuple):
 
     def level_sizes(self) -> list[int]:
         """The coefficients of (1 + x + x²)^pairs (1 + x)^others."""
-        counts = np.ones(1, dtype=object)
-        for terms in [3] * self.pairs + [2] * (self.high - 2 * self.pairs):
-            counts = np.convolve(counts, np.ones(terms, dtype=object))
-        return list(counts)
+        counts = np.ones(1)
+        for terms in [np.ones(3)] * self.pairs + [np.ones(2)] * (self.high - 2 * self.pairs):
+            counts = np.convolve(counts, terms)
+        return list(map(int, counts))
 
     def levels(self, piece: int = 0) -> list[Ints]:
         """A piece's high parts, grouped by size. Bit j of `piece` says which member of pair j comes first."""
@@ -120,5 +120,7 @@ def choose_split(variables: int, cost_of: Callable[[Split], Cost], run: Run, *, 
             cost.work / workers.threads + _SECONDS_A_PIECE * (pairs > 0)
         )
         options.append(Budget(split, cost, whole, cost.memory <= workers.room, seconds))
+        if options[-1].fits and split.pieces >= workers.slots:  # any more pieces are only more work
+            break
     fitting = [option for option in options if option.fits]
     return min(fitting, key=lambda each: each.seconds) if fitting else min(options, key=lambda each: each.cost.memory)

@@ -37,7 +37,8 @@ def meeting(scores: LocalScores, present: Edges, absent: Edges, parents: Mapping
         needed[numbers[child]] |= numbers.flags(as_names(own))
         banned[numbers[child]] |= ~numbers.flags(as_names(own))
     children = table.children()
-    return sizes(pack(needed)[children] & ~table.masks | pack(banned)[children] & table.masks) == 0
+    meets: Flags = sizes(pack(needed)[children] & ~table.masks | pack(banned)[children] & table.masks) == 0
+    return meets
 
 
 def pair_feature(name: str, scores: LocalScores) -> Callable[[Flags], Flags]:

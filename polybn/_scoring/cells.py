@@ -19,6 +19,7 @@ from polybn._data.coding import CodedData
 SIZE = 0  # the lane that counts all rows of a cell
 _MOST_LANES = 24  # a child with more levels gets none, and is counted on its own
 _VECTOR = 32  # lanes are padded to whole vectors
+_TILE = 2000  # rows that are transposed at once
 _HEAVIEST = 255  # a row's weight fits a byte
 
 
@@ -42,6 +43,7 @@ class Lanes(NamedTuple):
     children: Ints
     starts: Ints
     of_row: NDArray[np.uint8]
+    totals: NDArray[np.uint32]  # over all rows
     widths: Ints  # the lanes that are kept right after a split by each column
 
 
@@ -58,12 +60,12 @@ class Cells(NamedTuple):
 def list_columns(data: CodedData) -> Columns:
     distinct, weights = _merge_rows(data)
     rows, group_sizes = [], []
-    for column in data.codes:
-        codes = column[distinct]
+    for column, levels in zip(data.codes, data.levels.tolist(), strict=True):
+        codes = column.astype(np.min_scalar_type(levels)).take(distinct)  # a narrow column stays in the cache
         frequency = np.bincount(codes)
         by_frequency = np.argsort(-frequency, kind="stable")
         rank = np.argsort(by_frequency).astype(np.min_scalar_type(len(frequency)))
-        rows.append(np.argsort(rank[codes], kind="stable").astype(np.uint32))
+        rows.append(np.argsort(rank.take(codes), kind="stable").astype(np.uint32))
         group_sizes.append(frequency[by_frequency])
     first_group = np.cumsum([0, *map(len, group_sizes)])
     return Columns(data.levels, first_group, np.cumsum(np.concatenate([[0], *group_sizes])), np.hstack(rows), weights)
@@ -104,13 +106,17 @@ def lane_width(starts: Ints) -> int:
 
 def make_lanes(columns: Columns, children: Ints) -> Lanes:
     starts = lane_starts(columns, children)
-    of_row = np.zeros((len(columns.weights), lane_width(starts)), dtype=np.uint8)
-    of_row[:, SIZE] = columns.weights
+    by_lane = np.zeros((lane_width(starts), len(columns.weights)), dtype=np.uint8)
+    by_lane[SIZE] = columns.weights
     for child, first, end in zip(children, starts[:-1], starts[1:], strict=True):
         for lane, group in enumerate(range(columns.first_group[child], columns.first_group[child] + end - first)):
-            rows = columns.rows[columns.group_starts[group] : columns.group_starts[group + 1]]
-            of_row[rows, first + lane] = columns.weights[rows]
-    return Lanes(children, starts, of_row, np.full(len(columns.levels), of_row.shape[1]))
+            by_lane[first + lane, columns.rows[columns.group_starts[group] : columns.group_starts[group + 1]]] = 1
+    by_lane[SIZE + 1 :] *= columns.weights
+    of_row = np.empty(by_lane.shape[::-1], dtype=np.uint8)
+    for first in range(0, len(of_row), _TILE):
+        of_row[first : first + _TILE] = by_lane[:, first : first + _TILE].T
+    totals = by_lane.sum(axis=1, dtype=np.uint32)
+    return Lanes(children, starts, of_row, totals, np.full(len(columns.levels), len(by_lane)))
 
 
 def most_cells(columns: Columns, depth: int) -> int:
@@ -124,7 +130,7 @@ def most_cells(columns: Columns, depth: int) -> int:
 def make_cells(lanes: Lanes, capacity: int, depth: int) -> Cells:
     """The partition of the empty parent set, with room for `capacity` cells and `depth` parents."""
     counts = np.empty((capacity, lanes.of_row.shape[1]), dtype=np.uint32)
-    counts[0] = lanes.of_row.sum(axis=0, dtype=np.uint32)
+    counts[0] = lanes.totals
     of_row, source, offshoot = (np.zeros(size, dtype=np.uint32) for size in (len(lanes.of_row), capacity, capacity))
     return Cells(np.ones(depth + 1, dtype=np.int64), of_row, counts, source, offshoot)
 

@@ -32,7 +32,7 @@ class DiscreteWalk(Walk):
 
         lane_bytes = len(columns.weights) * lane_width(lane_starts(columns, children))
         self.held += lane_bytes
-        run.require_memory(self.held, "Counting", "Use fewer rows or columns, or raise memory_limit.")
+        run.require_memory(self.held + lane_bytes, "Counting", "Use fewer rows or columns, or raise memory_limit.")
         self.lanes = make_lanes(columns, children)
         self.longest_step = self.step
         self.counter: Counter | SharedCounter
