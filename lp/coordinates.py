@@ -15,7 +15,7 @@ import numpy as np
 from polybn._base.bits import Ints
 from polybn._base.errors import OptionError, listed
 from polybn.lp.exact import Whole, primitive, whole_array
-from polybn.lp.inequality import Inequality, made
+from polybn.lp.inequality import Inequality, tidy
 from polybn.lp.vectors import (
     EMPTY,
     Names,
@@ -97,10 +97,7 @@ class Coordinates:
 
     def exact_vector(self, point: Network) -> Vector:
         """A point of this space over these variables. Those that a graph leaves out are isolated."""
-        vector = as_vector(point)
-        if not isinstance(point, Vector):
-            isolated = {(name, EMPTY): 1 for name in self.names if name not in vector.variables}
-            vector = Vector(vector._entries | isolated, space="family", variables=self.names)
+        vector = as_vector(point, self.names)
         if set(vector.variables) != set(self.names):
             raise OptionError(f"The point is over {listed(vector.variables)}, and not over {listed(self.names)}.")
         exact = {key: as_exact(value) for key, value in vector._entries.items()}
@@ -125,17 +122,12 @@ class Coordinates:
 
     def inequality(self, row: list[int], equality: bool = False) -> Inequality:
         """Written with ≤, or with ≥ if that needs no minus sign."""
-        free = {key: -value for key, value in zip(self.keys, row[1:], strict=True) if value}
-        own = made(free, "<=", row[0], self.free_space, self.names).to(self.space)
-        terms, bound = own._terms, own.bound
-        if self.space == "family" and bound == 1 and len({child for child, _ in terms}) == 1:
+        terms, bound = {key: -value for key, value in zip(self.keys, row[1:], strict=True) if value}, row[0]
+        if self.space == "family" and terms and bound == 1:
             child = next(iter(terms))[0]
             if terms == {key: 1 for key in self.keys if key[0] == child}:
                 terms, bound = {(child, EMPTY): -1}, 0
-        if all(value < 0 for value in terms.values()):
-            terms = {key: -value for key, value in terms.items()}
-            return made(terms, "=" if equality else ">=", -bound, self.space, self.names)
-        return made(terms, "=" if equality else "<=", bound, self.space, self.names)
+        return tidy(terms, "=" if equality else "<=", bound, self.free_space, self.names).to(self.space)
 
     @cached_property
     def relabellings(self) -> Ints:

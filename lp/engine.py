@@ -6,7 +6,6 @@ from polybn._base.bits import Floats, unpack
 from polybn._base.run import Run
 from polybn._base.standing import Standing
 from polybn._search.annealing import Annealer
-from polybn.lp.imset_model import ImsetModel, imset_bytes
 from polybn.lp.model import BYTES_A_FAMILY
 from polybn.lp.root import Root
 from polybn.lp.rows import Relaxation, no_rows
@@ -27,6 +26,8 @@ def solve_ilp(standing: Standing, run: Run) -> None:
 
 def solve_imset(standing: Standing, run: Run) -> None:
     """The same in the imset formulation. It owes nothing to the root relaxation, which is written in η."""
+    from polybn.lp.imset_model import ImsetModel, imset_bytes  # most runs have no use for it
+
     annealer = Annealer(standing, run)
     annealer.run_once()
     if imset_bytes(standing.table) <= run.memory_limit:

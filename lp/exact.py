@@ -24,11 +24,12 @@ def whole_array(rows: Any, width: int) -> Whole:
 
 def primitive(values: Iterable[Any]) -> list[int]:
     """The positive multiple of some fractions that is whole and has no common divisor."""
-    exact = list(values)
-    scale = math.lcm(*(value.denominator for value in exact))
-    whole = [int(value * scale) for value in exact]
-    divisor = math.gcd(*whole) or 1
-    return [value // divisor for value in whole]
+    whole = list(values)
+    if Fraction in map(type, whole):
+        scale = math.lcm(*(value.denominator for value in whole))
+        whole = [int(value * scale) for value in whole]
+    divisor = math.gcd(*whole)
+    return [value // divisor for value in whole] if divisor > 1 else whole
 
 
 def rank(rows: Whole) -> int:

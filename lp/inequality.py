@@ -95,12 +95,11 @@ class Inequality:
 
     def value(self, point: Network) -> Number:
         """The left-hand side at a DAG, a result or a vector. A point in another space is mapped to this one."""
-        vector = as_vector(point)
+        vector = as_vector(point, self.variables)
         own = self._over(vector.variables)
         if self.space == "family" and vector.space != "family":
-            # The forms differ by a constant, which their bounds absorb.
-            other = own.to(vector.space)
-            return other.value(vector) - other.bound + self.bound
+            (terms, constant), imset = own._characteristic(), in_space(vector, "characteristic")._entries
+            return constant + sum(terms.get(key, 0) * value for key, value in imset.items())
         entries = in_space(vector, self.space)._entries
         total: Number = sum(own._coefficient(key) * value for key, value in entries.items())
         return total
@@ -123,13 +122,13 @@ class Inequality:
         own = self if variables is None else self._over(as_variables(variables))
         if as_space(space) == own.space:
             return own
-        if own.variables is None:
+        if own.variables is None and not (isinstance(own, Cluster) and space == "characteristic"):
             raise OptionError(f"The form of {own} in another space depends on all the variables. Give variables=.")
         terms, constant = own._characteristic()
-        if space != "characteristic":
+        if space != "characteristic" and own.variables is not None:
             terms, shift = _from_characteristic(terms, space, own.variables)
             constant += shift
-        return made(terms, own.sense, own.bound - constant, space, own.variables)
+        return tidy(terms, own.sense, own.bound - constant, space, own.variables)
 
     def _characteristic(self) -> tuple[dict[Key, Exact], Exact]:
         """The left-hand side as terms in c and a constant."""
@@ -230,20 +229,8 @@ class Cluster(Inequality):
         return {key: 1 for key in all_keys("family", self.variables) if self._coefficient(key)}
 
     def to(self, space: Space, *, variables: Variables | None = None) -> Inequality:
-        if space == "family":
-            return super().to(space, variables=variables)
-        own = self if variables is None else self._over(as_variables(variables))
-        assert isinstance(own, Cluster)
-        terms, constant = own._characteristic()
-        imset = made({key: -value for key, value in terms.items()}, "<=", constant - self.k, "characteristic", None)
-        imset.variables = own.variables
-        return imset if as_space(space) == "characteristic" else _turned(imset.to(space))
-
-    def value(self, point: Network) -> Number:
-        vector = as_vector(point)
-        if vector.space == "family":
-            return super().value(vector)
-        return self.k + self.to("characteristic", variables=vector.variables).slack(vector)
+        other = super().to(space, variables=variables)
+        return _turned(other) if space == "characteristic" and other.sense == ">=" else other
 
     def _characteristic(self) -> tuple[dict[Key, Exact], Exact]:
         sets = subsets(self.members, self.k + 1)
@@ -300,8 +287,15 @@ def as_list(given: Any) -> list[Inequality | str]:
     )
 
 
-def _turned(upper: Inequality) -> Inequality:
-    return made({key: -value for key, value in upper._terms.items()}, ">=", -upper.bound, upper.space, upper.variables)
+def tidy(terms: dict[Key, Any], sense: str, bound: Exact, space: Space, variables: Names | None) -> Inequality:
+    """As `made`, but with the signs changed if all the terms are negative."""
+    inequality = made(terms, sense, bound, space, variables)
+    return _turned(inequality) if terms and all(value < 0 for value in terms.values()) else inequality
+
+
+def _turned(given: Inequality) -> Inequality:
+    terms, sense = {key: -value for key, value in given._terms.items()}, {"<=": ">=", ">=": "<=", "=": "="}[given.sense]
+    return made(terms, sense, -given.bound, given.space, given.variables)
 
 
 def _from_characteristic(terms: Terms, space: Space, names: Names) -> tuple[dict[Key, Exact], Exact]:

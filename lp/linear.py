@@ -37,7 +37,8 @@ class Side(NamedTuple):
 
 
 class Linear:
-    """One side of an inequality, as Σ weight(family) η(family) ≤ limit."""
+    """One side of an inequality, as Σ weight(family) η(family) ≤ limit. `monotone` says that a subset is known to
+    weigh no more than its superset, so that ordinary pruning is sound."""
 
     def __init__(self, inequality: Inequality, names: Names, sign: int) -> None:
         self.inequality, self.names, self.sign = inequality, names, sign
@@ -45,9 +46,10 @@ class Linear:
         # By child: parents, and the weight of the family with these parents or, in c, of each that has them all.
         self._terms: dict[int, list[tuple[Members, int]]] = defaultdict(list)
         if isinstance(inequality, Cluster):
-            self.limit = -inequality.k
+            self.limit, self.monotone = -inequality.k, True
             return
         self.limit, *factors = (sign * value for value in primitive([inequality.bound, *inequality._terms.values()]))
+        self.monotone = inequality.space == "characteristic" and min(factors, default=0) >= 0
         if 2 * sum(map(abs, factors)) >= 2**63:
             raise OptionError(f"The coefficients of {inequality} have too many digits. Round them.")
         for key, factor in zip(inequality._terms, factors, strict=True):

@@ -51,17 +51,18 @@ class Polytope(Polyhedron):
         Flip the 0/1 coordinates so that the vertex is 0. Another vertex is then a neighbour unless it is in the cone
         of the neighbours whose ones are among its own, and those have fewer ones.
         """
-        flipped = self._points[:, 1:] ^ self._points[self._number(vertex), 1:]
-        masks = np.packbits(np.pad(flipped, ((0, 0), (0, 128 - flipped.shape[1]))), axis=1).view(np.int64)
-        found, count = np.empty(len(flipped), dtype=np.int64), 0
-        found_masks = np.empty_like(masks.T, order="C")
-        for other in np.argsort(flipped.sum(axis=1), kind="stable")[1:]:
-            low, high = found_masks[:, :count] & ~masks[other, :, None]
+        flipped = np.abs(self._points[:, 1:] - self._points[self._number(vertex), 1:])
+        masks = [int.from_bytes(row.tobytes()) for row in np.packbits(flipped, axis=1)]
+        every, found = set(masks), list[int]()
+        for other in np.argsort(flipped.sum(axis=1), kind="stable")[1:].tolist():
+            mask = masks[other]
+            if any(masks[known] & mask == masks[known] and mask - masks[known] in every for known in found):
+                continue  # the sum of two vertices
             ones = np.flatnonzero(flipped[other])
-            inside = flipped[found[:count][low | high == 0]][:, ones]
+            inside = flipped[[known for known in found if masks[known] & mask == masks[known]]][:, ones]
             if not (inside.any(axis=0).all() and in_cone(inside, np.ones_like(ones))):
-                found[count], found_masks[:, count], count = other, masks[other], count + 1
-        return tuple(self.vertices[number] for number in np.sort(found[:count]))
+                found.append(other)
+        return tuple(self.vertices[number] for number in sorted(found))
 
     @cached_property
     def inclusion_edges(self) -> tuple[tuple[Vector, Vector], ...]:

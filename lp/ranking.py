@@ -38,8 +38,8 @@ class Entry(NamedTuple):
     choice: Choice
 
 
-def contenders(table: Table, regrets: Floats, best: Ints, k: int) -> Ints:
-    """The families that the k best classes can need, by the k-th best of those one family away from `best`."""
+def lead_of(table: Table, best: Ints, k: int) -> float:
+    """No less than the optimum's lead over the k-th class, from the classes that are one family away from it."""
     parents, shortfalls = as_integers(table.masks[best]), dict[Key, float]()
     for child, members in enumerate(_descendants(parents)):
         first, end = table.starts[child : child + 2]
@@ -48,7 +48,7 @@ def contenders(table: Table, regrets: Floats, best: Ints, k: int) -> Ints:
         for other, score in zip(as_integers(table.masks[others]), table.scores[others].tolist(), strict=True):
             shortfalls[_key_of([*parents[:child], other, *parents[child + 1 :]])] = table.scores[best[child]] - score
     lead = sorted(shortfalls.values())[k - 1] if len(shortfalls) >= k else math.inf
-    return np.union1d(np.flatnonzero(regrets <= lead + _slack(table, best)), best)
+    return lead + _slack(table, best)
 
 
 class Ranking(Standing):

@@ -17,12 +17,13 @@ from polybn._base.table import Table
 from polybn._search.annealing import Annealer
 from polybn.lp.engine import following, relax
 from polybn.lp.imset_model import ImsetModel, imset_bytes
-from polybn.lp.linear import Side
+from polybn.lp.linear import Side, regrets
 from polybn.lp.model import BYTES_A_FAMILY, FamilyModel
-from polybn.lp.rows import Relaxation
+from polybn.lp.rows import Relaxation, lagrangian
 from polybn.lp.tree import Tree
 
-_WIDENING = 8
+# The first search has this many families for each variable, and each later one this many times more.
+_FIRST_FAMILIES, _WIDENING = 4, 6
 
 
 class Restricted(Standing):
@@ -45,14 +46,15 @@ class Restricted(Standing):
 
 
 class Unrestricted(Standing):
-    """A standing for the heuristics and the root, which know no further rows. It passes on all that they find."""
+    """A standing for the heuristics and the root, which know no further rows and so need only the families that beat
+    their subsets. It passes on all that they find."""
 
-    def __init__(self, heir: Standing) -> None:
-        super().__init__(heir.table)
-        self.heir = heir
+    def __init__(self, heir: Standing, run: Run) -> None:
+        self.heir, self.families = heir, np.flatnonzero(regrets(heir.table, [], run) < 0)
+        super().__init__(heir.table.subset(self.families))
 
     def offer(self, choice: Ints) -> bool:
-        self.heir.offer(choice)
+        self.heir.offer(self.families[choice])
         return super().offer(choice)
 
     def tighten(self, bound: float, engine: str) -> None:
@@ -97,21 +99,23 @@ class RestrictedTree(Tree):
 
 
 def start(standing: Standing, run: Run) -> tuple[Relaxation, Annealer]:
-    free = Unrestricted(standing)
-    free.offer(standing.choice)
+    """The root's prices with their losses over the whole table, and the annealer that goes with them."""
+    free = Unrestricted(standing, run)
     annealer = Annealer(free, run)
     annealer.run_once()
-    return relax(free, run, annealer), annealer
+    root = relax(free, run, annealer)
+    return lagrangian(standing.table, root.rows, root.prices), annealer
 
 
 def solve_restricted(standing: Restricted, run: Run, imset: bool) -> bool:
     """Return whether the search is complete: False at the memory limit."""
     table, (weights, limits, by_class) = standing.table, standing.side
     relaxation, annealer = start(standing, run)
-    gap = relaxation.bound - annealer.standing.score + standing.tolerance
+    losses, count = np.append(np.sort(relaxation.losses), math.inf), _FIRST_FAMILIES * table.variables
     while not standing.prover:
-        gap = min(gap, relaxation.bound - standing.score + standing.tolerance)
-        families = np.union1d(np.flatnonzero(relaxation.losses <= gap), annealer.standing.choice)
+        run.report(f"searching {table.variables} variables")
+        gap = min(float(losses[min(count, table.families)]), relaxation.bound - standing.score + standing.tolerance)
+        families = np.union1d(np.flatnonzero(relaxation.losses <= gap), standing.choice)
         floor = relaxation.bound - gap if len(families) < table.families else -math.inf
         if (imset_bytes(table.subset(families)) if imset else len(families) * BYTES_A_FAMILY) > run.memory_limit:
             return False
@@ -128,5 +132,5 @@ def solve_restricted(standing: Restricted, run: Run, imset: bool) -> bool:
                 limits, by_class = [*limits, table.variables - 1], False
         elif floor == -math.inf and not standing.found:
             break
-        gap = _WIDENING * gap + 1
+        count *= _WIDENING
     return True

@@ -58,7 +58,13 @@ class Vector(Mapping[Key, Number]):
         return self._entries.get(key, 0)
 
     def __contains__(self, key: object) -> bool:
-        return as_key(key, self.space) in self._entries
+        try:
+            return as_key(key, self.space) in self._entries
+        except OptionError:
+            return False
+
+    def get(self, key: Key, default: Any = None) -> Any:
+        return self._entries[as_key(key, self.space)] if key in self else default
 
     def __iter__(self) -> Iterator[Key]:
         return iter(in_order(self._entries, self.space, self.variables))
@@ -130,8 +136,11 @@ def in_space(network: Network, space: Space) -> Vector:
     return maps[space](network)
 
 
-def as_vector(network: Network) -> Vector:
-    """A vector as it is, or the family vector of a graph that has no cycle."""
+def as_vector(network: Network, names: Names | None = None) -> Vector:
+    """A vector as it is, or the family vector of a graph that has no cycle.
+
+    If the graph has only some of `names`, the others are isolated.
+    """
     if isinstance(network, Vector):
         return network
     import networkx as nx
@@ -140,7 +149,10 @@ def as_vector(network: Network) -> Vector:
     if not nx.is_directed_acyclic_graph(graph):
         cycle = [parent for parent, _ in nx.find_cycle(graph)]
         raise OptionError(f"The graph has a cycle through {listed(cycle)}. To encode it anyway, use family_vector.")
-    return family_vector(graph)
+    vector = family_vector(graph)
+    if names is None or not set(graph) < set(names):
+        return vector
+    return trusted(vector._entries | {(name, EMPTY): 1 for name in names if name not in graph}, "family", names)
 
 
 def _as_graph(network: Network) -> Any:

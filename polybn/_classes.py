@@ -2,25 +2,32 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
 
+from polybn._base.bits import Ints, pack, sizes, unpack
 from polybn._base.run import Run, whole_number
+from polybn._base.table import Table, build_table
 from polybn._constraints import Constraints
-from polybn._data.coding import Data
+from polybn._data.coding import CodedData, Data
 from polybn._job import Job
 from polybn._methods import Plan, Search, State
 from polybn._out.saved import Status
 from polybn._result import Result
+from polybn._scoring.definition import family_score
+from polybn._scoring.families import make_request
 from polybn._scoring.limits import MaxParents
+from polybn._scoring.request import Request
 from polybn._scoring.scores import ScoreOption
+from polybn._scoring.spreading import score_anywhere
 from polybn._search.components import whole_part
-from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types, read_input
+from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
 from polybn._unpruned import all_scores
 from polybn.lp.linear import regrets
-from polybn.lp.ranking import Ranking, contenders
+from polybn.lp.ranking import Ranking, lead_of
 
 _MOST_CHANGES = 4
 
@@ -95,16 +102,16 @@ def top_classes(
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     seed: int = 0,
 ) -> TopClasses:
     """Find the k best equivalence classes, each once, and prove their order. The options are those of `solve`.
 
     A class counts with its best DAG within the constraints. There are fewer than k results if there are no more
-    classes, or if the run ends early. All parent sets within `max_parents` are scored, so a table of local scores must
-    not be pruned.
+    classes, or if the run ends early. A table of local scores must not be pruned.
     """
-    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, seed=seed)
+    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor, seed=seed)
     options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
     job = _RankingJob(data, options, run, whole_number("k", k, least=1))
     return job.ranked(job.results([Plan("auto")], progress)[0])
@@ -119,25 +126,33 @@ class _RankingJob(Job):
         self.ranking: Ranking | None = None
 
     def _work(self, plans: list[Plan]) -> None:
-        run, self.source = self.run, read_input(self.data, self.options, self.run)
-        every = all_scores(self.source, self.options, run, "the runners-up")
-        if every._score is not None and not every._score._equivalent:
-            run.warnings.append(
-                f"The score {every._score} is not score equivalent, so a class counts with its best DAG."
-            )
-        with run.stage("scoring"):
-            behind = regrets(every._table, [], run)
-            useful = np.flatnonzero(behind < 0)
-        self.scores = replace(every, _table=every._table.subset(useful))
-        self.searches = [search := Search(self.scores._table, every.variables, plans[0])]
+        run = self.run
+        self.source = source = read_input(self.data, self.options, run)
+        if isinstance(source, CodedData):
+            self.scores = make_scores(source, self.options, run)
+        else:
+            self.scores = all_scores(source, self.options, run, "the runners-up")
+        if (score := self.scores._score) is not None and not score._equivalent:
+            run.warnings.append(f"The score {score} is not score equivalent, so a class counts with its best DAG.")
+        table = self.scores._table
+        self.searches = [search := Search(table, self.scores.variables, plans[0])]
         with run.stage(search.plan.label):
             search.finish(run)
-            if (state := search.state()).engine:
-                kept = contenders(every._table, behind, useful[state.choice], self.k)
-                self.table, best = every._table.subset(kept), np.searchsorted(kept, useful[state.choice])
-                self.ranking = Ranking(whole_part(self.table).table, behind[kept], best, self.k)
-                self.ranking.solve(run)
+        if (state := search.state()).engine:
+            parents = table.masks[state.choice]
+            if isinstance(source, CodedData):
+                with run.stage("scoring"):
+                    table = _near_table(source, self.options, parents, self.k, run)
+            with run.stage(search.plan.label):
+                self._rank(table, _families_of(table, parents))
         self.ended = True
+
+    def _rank(self, table: Table, best: Ints) -> None:
+        behind = regrets(table, [], self.run)
+        kept = np.flatnonzero(behind <= lead_of(table, best, self.k))
+        self.table = table.subset(kept := np.union1d(kept, best))
+        self.ranking = Ranking(whole_part(self.table).table, behind[kept], np.searchsorted(kept, best), self.k)
+        self.ranking.solve(self.run)
 
     def _describe(self) -> str:
         return f"{len(self.ranking.entries)} classes" if self.ranking else super()._describe()
@@ -157,6 +172,38 @@ class _RankingJob(Job):
         status: Any = "optimal" if proved else "memory_limit" if self.ended else self.run.stop_reason
         numbered = (replace(each, settings=each.settings | {"rank": rank}) for rank, each in enumerate(results, 1))
         return TopClasses(tuple(numbered), status)
+
+
+def _near_table(data: CodedData, options: ScoreOptions, parents: Ints, k: int, run: Run) -> Table:
+    """The families that no subset beats by as much as the optimum, which has these parents, can lead the k-th class.
+
+    With that lead as a bonus for each parent, ordinary pruning drops no other.
+    """
+    request = make_request(data, options, True)
+    nearby = _one_edge_away(data, request, parents, run)
+    lead = lead_of(nearby, _families_of(nearby, parents), k)
+    if lead == math.inf:
+        return score_anywhere(request._replace(prune=False), run)
+    by_size = request.prior.by_size + lead * np.arange(len(request.prior.by_size))
+    table = score_anywhere(request._replace(prior=request.prior._replace(by_size=by_size)), run)
+    return build_table(table.variables, table.children(), table.masks, table.scores - lead * sizes(table.masks))
+
+
+def _one_edge_away(data: CodedData, request: Request, parents: Ints, run: Run) -> Table:
+    """A network's families, and those with one parent more or less."""
+    optional, families = request.rules.allowed & ~request.rules.required, []
+    for child, own in enumerate(unpack(parents, len(parents))):
+        for flags in (own, *(own ^ np.eye(len(own), dtype=bool)[optional[child]])):
+            run.check()
+            if len(members := np.flatnonzero(flags).tolist()) <= request.limits[child]:
+                score = family_score(data, child, members, request.score) + request.prior.of_family(child, members)
+                families += [(child, pack(flags), score)] * math.isfinite(score)
+    children, masks, scores = map(np.array, zip(*families, strict=True))
+    return build_table(len(parents), children, masks, scores)
+
+
+def _families_of(table: Table, parents: Ints) -> Ints:
+    return np.flatnonzero((table.masks == parents[table.children()]).all(axis=1))
 
 
 class _Listed(Search):

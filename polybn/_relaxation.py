@@ -1,6 +1,7 @@
 """`polybn.lp.relax`: the linear relaxation on real data, beside the true optimum."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal
@@ -16,7 +17,7 @@ from polybn._out.saved import Status
 from polybn._result import Result
 from polybn._scoring.limits import MaxParents
 from polybn._scoring.scores import ScoreOption
-from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
+from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types, read_input
 from polybn._unpruned import scores_under
 from polybn.lp import catalogue
 from polybn.lp.cutting import Step, cutting_planes
@@ -106,6 +107,7 @@ def relax(
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     seed: int = 0,
 ) -> Relaxation:
@@ -122,7 +124,7 @@ def relax(
     for kind in kinds.difference(catalogue.FAMILIES):
         raise unknown("family of inequalities", kind, catalogue.FAMILIES)
     own = [as_inequality(entry) for entry in as_list(inequalities) if not catalogue.is_name(entry)]
-    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, seed=seed)
+    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor, seed=seed)
     options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
     job = _RelaxationJob(data, options, run, kinds, own)
     best = job.results([Plan(method)], progress)[0]
@@ -142,10 +144,7 @@ class _RelaxationJob(Job):
     def _work(self, plans: list[Plan]) -> None:
         run, self.source = self.run, read_input(self.data, self.options, self.run)
         # In every named family a subset weighs no more than its superset, so pruning does not move their bounds.
-        if self.own:
-            self.scores, rows, _ = scores_under(self.source, self.own, self.options, run)
-        else:
-            self.scores, rows = make_scores(self.source, self.options, run), []
+        self.scores, rows = scores_under(self.source, self.own, self.options, run)
         table, names = self.scores._table, self.scores.variables
         if "non-specific" in self.kinds:
             rows += linear_rows(catalogue.inequalities("non-specific", names), names)

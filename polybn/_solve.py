@@ -1,7 +1,8 @@
 """The public function that finds a best network."""
 
 from collections.abc import Iterable
-from typing import Literal
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Literal
 
 from polybn._base.errors import OptionError, unknown
 from polybn._base.run import Run
@@ -13,8 +14,9 @@ from polybn._result import Result
 from polybn._scoring.limits import MaxParents
 from polybn._scoring.scores import ScoreOption
 from polybn._tables import LocalScores, Names, ParentPrior, ScoreOptions, Types
-from polybn._unpruned import RestrictedJob
-from polybn.lp.inequality import Inequality, as_inequality, as_list
+
+if TYPE_CHECKING:
+    from polybn.lp.inequality import Inequality
 
 
 def solve(
@@ -26,7 +28,7 @@ def solve(
     max_parents: MaxParents = "auto",
     parent_prior: ParentPrior = "uniform",
     constraints: Constraints | None = None,
-    inequalities: Iterable[Inequality | str] | Inequality | str = (),
+    inequalities: "Iterable[Inequality | str] | Inequality | str | None" = None,
     types: Types = None,
     missing: str = "error",
     columns: Names | None = None,
@@ -34,6 +36,7 @@ def solve(
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     seed: int = 0,
 ) -> Result:
@@ -51,7 +54,7 @@ def solve(
             (parent, child) to positive weights, where 1 is neutral.
         constraints: What is known about the edges.
         inequalities: Linear conditions in η, u or c that the network must meet, each a `polybn.lp.Inequality` or its
-            text. They need the ILP, and the scores of all parent sets within `max_parents`.
+            text. They need the ILP and, unless they only bound c from above, the score of every parent set.
         types: "discrete", "continuous" or a mapping per column, in place of what is inferred.
         missing: "error", "drop" to leave out incomplete rows, or "category" to make missing a level.
         columns: The only columns to use.
@@ -59,6 +62,8 @@ def solve(
         time_limit: Seconds. When they are up, or on Ctrl-C, the result is the best network so far with a true bound.
         memory_limit: Bytes, or a text such as "4GiB". The default is the memory that is free.
         threads: The default is one for each core. The network does not depend on it.
+        executor: Any `concurrent.futures.Executor`, for scoring and the pieces of the full DP. The default is threads
+            here.
         progress: Whether to report on standard error. The default is to do so on a terminal.
         seed: For the heuristics. It can change the time, and which of several equally good networks is returned.
     """
@@ -66,13 +71,17 @@ def solve(
         raise unknown("method", method, METHODS)
     if formulation not in FORMULATIONS:
         raise unknown("formulation", formulation, FORMULATIONS)
-    own = [as_inequality(given) for given in as_list(inequalities)]
-    plan = Plan(method)
-    if own or formulation == "imset":
-        if method == "dp":
-            raise OptionError(f"Method 'dp' takes no {'inequalities' if own else 'formulation'}. Use method 'ilp'.")
-        plan = Plan("ilp", False, formulation, tuple(map(str, own)))
-    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, seed=seed)
+    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor, seed=seed)
     options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
-    job = RestrictedJob(data, options, run, own) if own else Job(data, options, run)
-    return job.results([plan], progress)[0]
+    job, texts = Job(data, options, run), tuple[str, ...]()
+    if inequalities is not None:
+        from polybn._unpruned import RestrictedJob  # most runs have no use for these
+        from polybn.lp.inequality import as_inequality, as_list
+
+        if own := [as_inequality(given) for given in as_list(inequalities)]:
+            job, texts = RestrictedJob(data, options, run, own), tuple(map(str, own))
+    if not texts and formulation == "family":
+        return job.results([Plan(method)], progress)[0]
+    if method == "dp":
+        raise OptionError(f"Method 'dp' takes no {'inequalities' if texts else 'formulation'}. Use method 'ilp'.")
+    return job.results([Plan("ilp", False, formulation, texts)], progress)[0]

@@ -40,13 +40,16 @@ def all_scores(source: CodedData | LocalScores, options: ScoreOptions, run: Run,
 
 def scores_under(
     source: CodedData | LocalScores, inequalities: Sequence[Inequality], options: ScoreOptions, run: Run
-) -> tuple[LocalScores, list[Linear], Side]:
-    """The table pruned as far as the inequalities allow, and their rows over it."""
+) -> tuple[LocalScores, list[Linear]]:
+    """The table pruned as far as the inequalities allow, and their rows."""
     rows = linear_rows(inequalities, source.variables if isinstance(source, LocalScores) else source.names)
-    scores = all_scores(source, options, run, "the inequalities")
+    if all(row.monotone for row in rows):
+        scores = make_scores(source, options, run)
+    else:
+        scores = all_scores(source, options, run, "the inequalities")
     with run.stage("scoring"):
         table = scores._table.subset(np.flatnonzero(regrets(scores._table, rows, run) < 0))
-        return replace(scores, _table=table), rows, side_of(rows, table, run)
+        return replace(scores, _table=table), rows
 
 
 class RestrictedSearch(Search):
@@ -78,8 +81,8 @@ class RestrictedJob(Job):
 
     def _work(self, plans: list[Plan]) -> None:
         self.source = read_input(self.data, self.options, self.run)
-        self.scores, _, side = scores_under(self.source, self.inequalities, self.options, self.run)
-        self.search = RestrictedSearch(self.scores, plans[0], side)
+        self.scores, rows = scores_under(self.source, self.inequalities, self.options, self.run)
+        self.search = RestrictedSearch(self.scores, plans[0], side_of(rows, self.scores._table, self.run))
         self.searches = [self.search]
         with self.run.stage(plans[0].label):
             self.search.finish(self.run)

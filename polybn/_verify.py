@@ -1,5 +1,6 @@
 """Two independent proofs, side by side."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from polybn._base.run import Run
@@ -70,6 +71,7 @@ def verify(
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     seed: int = 0,
 ) -> Verification:
@@ -78,7 +80,7 @@ def verify(
     The two runs share the table and nothing else: no bound, no network, and not even the split into parts, which the
     ILP does without here. `time_limit` is for the whole call. With `imset`, a third run uses the imset formulation.
     """
-    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, seed=seed)
+    run = Run(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor, seed=seed)
     job = Job(data, ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude), run)
     plans = [Plan("dp"), Plan("ilp", splitting=False)] + [Plan("ilp", False, "imset")] * bool(imset)
     return Verification(*job.results(plans, progress))

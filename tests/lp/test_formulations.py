@@ -123,6 +123,15 @@ def test_an_inequality_is_met_exactly(formulation):
     assert polybn.solve(frame, inequalities=nearly_two, formulation=formulation).dag.number_of_edges() == 1
 
 
+def test_upper_bounds_on_c_take_a_pruned_table():
+    frame, sets = random_frame(2, 4, 200), [t for t in naive.subsets(range(4)) if len(t) == 2]
+    result = polybn.solve(polybn.local_scores(frame), inequalities=lp.Inequality(dict.fromkeys(sets, 1), "<=", 2))
+    scores = all_scores(frame, "bic")
+    best = max(sum(map(dict.get, scores, dag)) for dag in naive.all_dags(4) if len(naive.edges(dag)) <= 2)
+    assert result.score == pytest.approx(best, abs=1e-6)
+    assert result.score < polybn.solve(frame).score
+
+
 def test_the_answer_is_checked_against_the_inequalities(monkeypatch):
     monkeypatch.setattr(_unpruned, "linear_rows", lambda inequalities, names: [])
     with pytest.raises(polybn.CheckError, match="violates"):

@@ -28,6 +28,7 @@ def test_the_three_encodings_of_an_immorality():
     assert lp.standard_imset(dag) == {s(): 1, s("a"): -1, s("b"): -1, s("ab"): 1}
     assert dict(lp.characteristic_imset(dag)) == {s("ac"): 1, s("bc"): 1, s("abc"): 1}
     assert lp.characteristic_imset(list(dag.edges))["a", "b"] == 0
+    assert [lp.characteristic_imset(dag).get(s(key), "none") for key in ("a", "ab", "ac")] == ["none", "none", 1]
     assert str(lp.standard_imset(nx.DiGraph([("x", "yy")]))) == "0"
 
 

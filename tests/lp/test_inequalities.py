@@ -42,6 +42,7 @@ def test_equality_is_up_to_a_factor():
     assert one != lp.Inequality("c(ab) - c(ac) >= 1/2")
     assert one.slack([("a", "b"), ("b", "c")]) == Fraction(-1, 2)
     assert not one.holds([("a", "b"), ("b", "c")])
+    assert one.to("standard", variables=3).slack([("a", "b")]) == Fraction(-1, 2)
 
 
 @pytest.mark.parametrize("space", SPACES[1:])

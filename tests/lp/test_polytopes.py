@@ -139,6 +139,13 @@ def test_neighbours_without_facets_equal_those_from_facets(n, space):
         assert set(body.neighbours(vertex)) == {end for edge in body.edges if vertex in edge for end in edge} - {vertex}
 
 
+def test_greedy_search_stops_short_of_a_geometric_neighbour():
+    rows = [(a, b, a ^ b) for a in (0, 1) for b in (0, 1)] * 25
+    body, score = lp.polytope(range(3)), lp.data_vector(np.array(rows)).score
+    empty = body.vertices[0]
+    assert max(map(score, body.inclusion_neighbours(empty))) < score(empty) < max(map(score, body.neighbours(empty)))
+
+
 def test_orbits():
     assert [len(hull(n).orbits(hull(n).vertices)) for n in (3, 4)] == [5, 20]
     assert len(hull(4, "family").orbits(hull(4, "family").vertices)) == 31  # the unlabelled DAGs

@@ -57,6 +57,18 @@ def test_an_edge_that_can_be_added_either_way_is_one_class():
     assert_ranked(polybn.top_classes(frame, k=3), scores_of(frame, "bic"), 3)
 
 
+@pytest.mark.parametrize("kind", ["bic", "bdeu", "bge", "mixed", "weights"])
+def test_pruning_for_runners_up_equals_none(kind):
+    frame, options = random_frame(1, 8, 150), {"score": kind if kind in ("bdeu", "bge") else "bic"}
+    for column in {"bge": range(8), "mixed": range(4, 8)}.get(kind, ()):
+        frame[column] += np.random.default_rng(column).normal(size=150)
+    if kind == "weights":
+        options["parent_prior"] = {(0, 5): 9.0, (2, 1): 0.1, (7, 3): 4.0}
+    whole = polybn.top_classes(polybn.local_scores(frame, prune=False, **options), k=6)
+    pruned = polybn.top_classes(frame, k=6, **options)
+    assert [result.score for result in pruned] == pytest.approx([result.score for result in whole], abs=1e-6)
+
+
 def test_k2_counts_a_class_with_its_best_dag():
     frame = random_frame(3, 4, 60)
     with pytest.warns(polybn.PolybnWarning, match="k2 is not score equivalent"):
