@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def kinds_of_output(notebook):
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    return [output.get("name") or ("picture" if "image/png" in output["data"] else "value") for output in outputs]
+
+
+@pytest.mark.parametrize("name", ["encodings", "polytope", "neighbourhoods", "relaxations"])
+def test_a_notebook_runs_and_is_saved_with_its_outputs(name):
+    notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
+    saved = kinds_of_output(notebook)
+    assert "picture" in saved
+    assert "stderr" not in saved
+    nbclient.execute(notebook, cwd=str(EXAMPLES), coalesce_streams=True, timeout=300)
+    # A first use of matplotlib may say on standard error that it builds its font cache.
+    assert [kind for kind in kinds_of_output(notebook) if kind != "stderr"] == saved
