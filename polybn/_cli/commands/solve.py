@@ -10,6 +10,7 @@ from polybn._cli import INTERRUPTED
 from polybn._cli.calling import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
+from polybn._cli.running import running_options
 from polybn._methods import FORMULATIONS, METHODS
 
 
@@ -27,6 +28,7 @@ from polybn._methods import FORMULATIONS, METHODS
 @output_options(RESULT)
 @shared_options
 @seed_option
+@running_options
 def solve(output: str | None, as_json: bool, **options: Any) -> int:
     """Find the best network and prove it."""
     outputs = Outputs(options, RESULT, output)

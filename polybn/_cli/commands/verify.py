@@ -10,6 +10,7 @@ from polybn._cli import INTERRUPTED, NOT_VERIFIED
 from polybn._cli.calling import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
+from polybn._cli.running import running_options
 from polybn._out.verification import better_result
 
 
@@ -18,6 +19,7 @@ from polybn._out.verification import better_result
 @output_options(RESULT)
 @shared_options
 @seed_option
+@running_options
 def verify(as_json: bool, **options: Any) -> int:
     """Solve by both engines and compare. Exits with 1 unless they agree."""
     outputs = Outputs(options, RESULT)
