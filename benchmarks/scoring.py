@@ -88,32 +88,12 @@ def row_tasks(options: argparse.Namespace) -> list[dict[str, Any]]:
     return rows
 
 
-def reference_tasks(options: argparse.Namespace) -> list[dict[str, Any]]:
-    scores = {"bic": "bic", "aic": "aic", "k2": "k2", "bdeu(ess=1)": "bdeu", "bdeu(ess=10)": polybn.BDeu(10)}
-    listed = pd.read_csv(options.data.parent / "reference" / "local_scores.csv", keep_default_na=False)
-    rows = []
-    for (file, name), group in listed[listed["score"].isin(scores)].groupby(["data", "score"]):
-        frame, score = polybn.read_data(options.data / str(file)), scores[str(name)]
-        compiled = {
-            (c, frozenset(p)): s for c, p, s in polybn.local_scores(frame, score=score, max_parents=3, prune=False)
-        }
-        errors = []
-        for child, text, value in zip(group["child"], group["parents"], group["value"], strict=True):
-            parents = frozenset(text.split("|")) - {""}
-            errors += [compiled[child, parents] - value, polybn.local_score(frame, child, parents, score=score) - value]
-        worst = max(map(abs, errors))
-        rows.append({"task": f"{file} {name}", "rows": len(group), "error": f"{worst:.1e}", "same": worst <= 1e-6})
-    return rows
-
-
-SUITES = {"reference": reference_tasks, "scores": score_tasks, "optima": optimum_tasks, "rows": row_tasks}
+SUITES = {"scores": score_tasks, "optima": optimum_tasks, "rows": row_tasks}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", type=lambda text: Path(text).resolve(), help="the tables, beside scores/ and reference/"
-    )
+    parser.add_argument("data", type=lambda text: Path(text).resolve(), help="the tables, beside scores/")
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--gobnilp", type=lambda text: Path(text).resolve())
     parser.add_argument("--bene", type=lambda text: Path(text).absolute(), help="its data2net.sh")

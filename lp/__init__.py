@@ -7,6 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from polybn._data_vector import DataVector as DataVector
+    from polybn._data_vector import data_vector as data_vector
+    from polybn._relaxation import Relaxation as Relaxation
+    from polybn._relaxation import Round as Round
+    from polybn._relaxation import relax as relax
     from polybn.lp.catalogue import inequalities as inequalities
     from polybn.lp.essential import essential_graph as essential_graph
     from polybn.lp.essential import markov_equivalent as markov_equivalent

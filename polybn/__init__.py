@@ -1,7 +1,7 @@
 """Learn the provably best Bayesian network from a table.
 
-The public API is the names listed here, in `polybn.dp` and in `polybn.datasets`. Each is imported on first use, since
-the libraries behind them take longer to load than most tables take to solve.
+The public API is the names listed here and in `polybn.dp`, `polybn.lp` and `polybn.datasets`. Each is imported on first
+use, since the libraries behind them take longer to load than most tables take to solve.
 """
 
 import importlib
@@ -13,7 +13,7 @@ _SUBMODULES = ("datasets", "dp", "lp")
 _HOMES = {
     "_base.errors": "CheckError ConstraintError DataError MemoryLimitError OptionError PolybnError PolybnWarning "
     "StoppedError",
-    "_classes": "top_classes",
+    "_classes": "TopClasses top_classes",
     "_constraints": "Constraints",
     "_data.reading": "read_data",
     "_estimate": "Estimate estimate",

@@ -11,6 +11,7 @@ from polybn._base.errors import OptionError as OptionError
 from polybn._base.errors import PolybnError as PolybnError
 from polybn._base.errors import PolybnWarning as PolybnWarning
 from polybn._base.errors import StoppedError as StoppedError
+from polybn._classes import TopClasses as TopClasses
 from polybn._classes import top_classes as top_classes
 from polybn._constraints import Constraints as Constraints
 from polybn._data.reading import read_data as read_data
