@@ -32,7 +32,7 @@ def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tup
         raise stopped_early(run)
     data, reading = read[0], time.monotonic() - started
     names = data.variables if isinstance(data, polybn.LocalScores) else tuple(data.columns)
-    left = None if run.time_limit is None else max(run.time_limit - reading, 0.0)
+    left = None if options["time_limit"] is None else max(options["time_limit"] - reading, 0.0)
     outcome = function(data, **library_arguments({**options, "time_limit": left}, names))
     for result in vars(outcome).values() if isinstance(outcome, polybn.Verification) else [outcome]:
         if "reading" in getattr(result, "times", ()):

@@ -18,7 +18,8 @@ from polybn.dp.layerings import Leg, as_families, run_leg
 from polybn.dp.sums import group_logs
 
 _LARGEST_LAYER = 16
-_SECONDS_A_ROUND = 0.25
+# Rounds grow until they take this long: in this process, and on an executor, where each has its delay.
+_ROUND_SECONDS, _ROUND_SECONDS_AWAY = 0.125, 2.0
 _WORST_R_HAT, _FEWEST_EFFECTIVE = 1.05, 100
 _RARE = 0.02  # an edge that is present or absent less often than this has too few changes to judge
 
@@ -66,6 +67,7 @@ class Chains:
             raise ConstraintError(NO_NETWORK)
         rngs = np.random.default_rng(run.seed).spawn(settings.chains)
         orders = [_random_order(unpack(ordered.masks[first], table.variables), rng) for rng in rngs]
+        enough = _ROUND_SECONDS if run.executor is None else _ROUND_SECONDS_AWAY
         done, length, total = 0, 1, 2 * settings.draws
         with run.stage("sampling"), sharing((as_families(ordered), settings.layer_size), run) as farm:
             while done < total:
@@ -75,7 +77,7 @@ class Chains:
                 ends = list(farm.side_by_side(run_leg, list(map(Leg, orders, seeds))))
                 self.rounds.append(np.array([choices for _, choices in ends]))
                 orders, done = [order for order, _ in ends], done + length
-                length *= 2 if time.monotonic() - started < _SECONDS_A_ROUND / 2 else 1
+                length *= 2 if time.monotonic() - started < enough else 1
 
     def conclude(self) -> list[str] | None:
         """Keep the second half of each chain. Return the doubts about it, or None if it is too short to use."""

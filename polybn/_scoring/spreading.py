@@ -28,9 +28,13 @@ def score_anywhere(request: Request, run: Run) -> Table:
     shares_all = request.frame is None and request.measurements is None and suits_lattice(request, run)
     count = 1 if shares_all else min(run.workers.slots, len(request.children))
     groups = [request.children[first::count] for first in range(count)]
+    found: list[Families] = []
     with sharing(request, run) as farm:
-        return table_of(request, [part for found in farm.pieces(_score_group, groups, "scoring") for part in found])
+        for families, doubts in farm.pieces(_score_group, groups, "scoring"):
+            found += families
+            run.warnings.extend([doubt for doubt in doubts if doubt not in run.warnings])
+    return table_of(request, found)
 
 
-def _score_group(request: Request, children: Ints, run: Run) -> list[Families]:
-    return find_families(request._replace(children=children), run)
+def _score_group(request: Request, children: Ints, run: Run) -> tuple[list[Families], list[str]]:
+    return find_families(request._replace(children=children), run), run.warnings
