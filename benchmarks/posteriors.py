@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -72,27 +73,27 @@ def from_tables(options: argparse.Namespace, tasks: list[tuple[str, int, str, in
 
 
 def on_workers(options: argparse.Namespace) -> Rows:
-    """The same pieces on one and on two Dask workers of one thread each."""
+    """The same pieces on one and on two Dask workers of one thread each. The two take turns, and the median counts."""
     from distributed import Client, LocalCluster
 
-    frame, rows = polybn.read_data(options.data / "steel.csv").iloc[:, :24], []
-    job = {"score": "bdeu", "max_parents": 3, "memory_limit": "160MiB"}
-    local, pieces = (
-        polybn.posterior(frame, max_parents=3, score="bdeu"),
-        polybn.estimate(frame, **job).methods["pieces"],
-    )
-    for workers in (1, 2):
-        cluster = LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-        with cluster, Client(cluster) as client:
-            polybn.posterior(frame.iloc[:, :20], **job | {"memory_limit": "16MiB"}, executor=client.get_executor())
+    frame, job = polybn.read_data(options.data / "steel.csv").iloc[:, :23], {"score": "bdeu", "max_parents": 3}
+    local, job["memory_limit"] = polybn.posterior(frame, **job).edges, "85MiB"
+    pieces, rows = polybn.estimate(frame, **job).methods["pieces"]["orders"], []
+    with ExitStack() as stack:
+        executors = {}
+        for workers in (1, 2):
+            cluster = LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+            client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
+            client.run(lambda: polybn.posterior(polybn.datasets.asia(10_000)[0]).over)  # loads the kernels
+            executors[workers] = client.get_executor()
+        for workers, executor in 3 * list(executors.items()):
             started = time.perf_counter()
-            post = polybn.posterior(frame, **job, executor=client.get_executor())
-            seconds = time.perf_counter() - started
-        error = (post.edges - local.edges).abs().max(axis=None)
-        row = {"workers": workers, "pieces": pieces["orders"], "seconds": seconds}
-        speed_up = rows[0]["seconds"] / seconds if rows else 1.0
-        rows.append({**row, "speed_up": speed_up, "error": f"{error:.1e}", "ok": error <= 1e-10})
-    return rows
+            edges = polybn.posterior(frame, **job, executor=executor).edges
+            rows.append((workers, time.perf_counter() - started, (edges - local).abs().max(axis=None)))
+    runs = pd.DataFrame(rows, columns=["workers", "seconds", "error"]).groupby("workers")
+    seconds, errors = runs["seconds"].agg(["median", "min", "max"]), runs["error"].max()
+    table = seconds.assign(pieces=pieces, speed_up=seconds["median"][1] / seconds["median"], ok=errors <= 1e-10)
+    return table.assign(error=errors.map("{:.1e}".format)).reset_index().to_dict("records")
 
 
 SUITES = {

@@ -42,7 +42,7 @@ class Tables(NamedTuple):
 
 def dag_cost(families: int, threads: int, split: Split) -> Cost:
     values = (split.variables + 2 * threads + 6 << split.variables - 1) + 3 * families
-    return Cost(16 * values + 64 * families, 5e-9 * 3.0 ** min(split.variables, 200) + 2e-7 * families)
+    return Cost(16 * values + 64 * families, 8e-9 * 3.0 ** min(split.variables, 200) + 2e-7 * families)
 
 
 def dag_sums(problem: Problem, _: int, run: Run) -> Sums:
