@@ -82,7 +82,9 @@ def on_workers(options: argparse.Namespace) -> Rows:
     with ExitStack() as stack:
         executors = {}
         for workers in (1, 2):
-            cluster = LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+            cluster = LocalCluster(
+                n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+            )
             client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
             client.run(lambda: polybn.posterior(polybn.datasets.asia(10_000)[0]).over)  # loads the kernels
             executors[workers] = client.get_executor()

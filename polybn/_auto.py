@@ -11,6 +11,7 @@ The frontier DP takes no more than 64 variables. Beyond that the LP's side runs 
 
 import math
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,8 +23,9 @@ from polybn._search.orders import positions
 from polybn.dp.beam import Prices, beam_search
 from polybn.dp.engine import FRONTIER_SHARE, QUICK_WORK, frontier_fits, frontier_steps, full_work
 from polybn.dp.full import solve_full
-from polybn.lp.engine import branch_and_cut, relax
-from polybn.lp.rows import Relaxation
+
+if TYPE_CHECKING:
+    from polybn.lp.rows import Relaxation
 
 _ANNEALING_SHARE = 0.15
 _BEAM_CELLS = 200_000  # width × variables²
@@ -42,6 +44,8 @@ def solve_auto(standing: Standing, run: Run) -> None:
 
 
 def _hold_races(standing: Standing, run: Run, budget: float) -> None:
+    from polybn.lp.engine import branch_and_cut, relax  # a small table needs no SCIP, which is slow to load
+
     relaxations: list[Relaxation] = []
 
     def root(standing: Standing, run: Run) -> bool:
@@ -70,6 +74,6 @@ def _frontier(standing: Standing, run: Run, guide: Prices | None = None) -> None
         annealer.catch_up(_ANNEALING_SHARE * spent)
 
 
-def _as_guide(standing: Standing, relaxation: Relaxation) -> Prices:
+def _as_guide(standing: Standing, relaxation: "Relaxation") -> Prices:
     tight = np.lexsort((relaxation.losses, standing.table.children()))[standing.table.starts[:-1]]
     return Prices(relaxation.rows.sets, relaxation.rows.ranks, relaxation.prices, tight)

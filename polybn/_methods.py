@@ -13,7 +13,13 @@ from polybn._base.table import Table
 from polybn._search.annealing import Annealer
 from polybn._search.components import Part, split, whole_part
 from polybn.dp.engine import require_memory, solve_dp
-from polybn.lp.engine import solve_ilp, solve_imset
+
+
+def solve_ilp(standing: Standing, run: Run, imset: bool = False) -> None:
+    from polybn.lp import engine  # a small table needs no SCIP, which is slow to load
+
+    (engine.solve_imset if imset else engine.solve_ilp)(standing, run)
+
 
 METHODS: dict[str, Callable[[Standing, Run], None]] = {"auto": solve_auto, "dp": solve_dp, "ilp": solve_ilp}
 FORMULATIONS = ("family", "imset")
@@ -69,7 +75,10 @@ class Search:
                     Annealer(standing, run).run_once()
         for standing in standings:
             run.report(f"searching {standing.table.variables} variables")
-            (solve_imset if self.plan.formulation == "imset" else METHODS[self.method])(standing, run)
+            if self.plan.formulation == "imset":
+                solve_ilp(standing, run, imset=True)
+            else:
+                METHODS[self.method](standing, run)
         self.ended = True
 
     def state(self) -> State:

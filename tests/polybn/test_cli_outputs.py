@@ -106,4 +106,6 @@ def test_the_command_loads_no_library_that_it_has_no_use_for(tmp_path):
     script = "import sys, polybn._cli as cli; assert not cli.run_command(sys.argv[1:]); print(*sys.modules)"
     command = [sys.executable, "-c", script, "solve", ASIA, "--export", tmp_path / "m.bif"]
     loaded = subprocess.run(command, capture_output=True, check=True, text=True).stdout.splitlines()[-1].split()
-    assert "pandas" in loaded and not {"networkx", "matplotlib", "pygraphviz", "sklearn", "pgmpy"} & set(loaded)
+    assert "pandas" in loaded and not {"pyscipopt", "networkx", "matplotlib", "pygraphviz", "sklearn", "pgmpy"} & set(
+        loaded
+    )
