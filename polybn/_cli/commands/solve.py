@@ -32,6 +32,7 @@ from polybn._methods import FORMULATIONS, METHODS
 def solve(output: str | None, as_json: bool, **options: Any) -> int:
     """Find the best network and prove it."""
     outputs = Outputs(options, RESULT, output)
+    options["inequalities"] = options["inequalities"] or None  # which spares loading the code for them
     result, data = call_with_data(polybn.solve, options)
     saving = [partial(result.save, output)] if output else []
     failed = outputs.deliver(result, data, result.to_json() if as_json else None, first=saving)
