@@ -33,7 +33,7 @@ def chances_of(found: "nx.DiGraph[Any] | polybn.Posterior") -> Chances:
 
 
 def lay_out(truth: "nx.DiGraph[Any]", edges: set[Edge]) -> tuple[dict[Any, np.ndarray], dict[Edge, np.ndarray]]:
-    """Places for the variables, and for each edge of any panel the points of a curve that avoids them."""
+    """PredecessorPrior for the variables, and for each edge of any panel the points of a curve that avoids them."""
     graph = nx.nx_agraph.to_agraph(truth)
     graph.graph_attr.update(ranksep=0.3)
     graph.node_attr.update(shape="box", label="", height=0.22, width=0.06 + 0.07 * max(map(len, truth)))

@@ -18,8 +18,8 @@ import pandas as pd
 
 import polybn
 from paper import FOLDER_HELP, MODEL, alarm, read
-from polybn._base.run import Run
-from polybn._posterior.parts import make_part
+from polybn._posterior.factors import make_part
+from polybn._runtime.context import RunContext
 from polybn.dp import mobius_transform, order_recurrence
 
 # By rows: the paper's total seconds for summation and for maximisation.
@@ -51,7 +51,7 @@ def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tupl
 def layer_alphas(scores: polybn.LocalScores, layer: list[Any], semiring: Any, max_parents: int) -> np.ndarray:
     """Lines 4 and 5 of Figure 3. Equation 10 reads the table's own arrays, since iterating over it would be slow."""
     members, table = np.array(sorted(map(scores.variables.index, layer))), scores._table
-    part = make_part(table, members, np.zeros((len(members),) * 2, dtype=bool), np.zeros((0, 0)), Run())
+    part = make_part(table, members, np.zeros((len(members),) * 2, dtype=bool), np.zeros((0, 0)), RunContext())
     betas = (np.logaddexp if semiring == "sum" else np.maximum).reduceat(table.scores[part.families], part.firsts)
     alphas = np.full((len(members), 2 ** len(members)), -np.inf)
     for alpha, first, end in zip(alphas, part.starts[:-1], part.starts[1:], strict=True):

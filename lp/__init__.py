@@ -7,38 +7,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from polybn._data_vector import DataVector as DataVector
-    from polybn._data_vector import data_vector as data_vector
-    from polybn._relaxation import Relaxation as Relaxation
-    from polybn._relaxation import Round as Round
-    from polybn._relaxation import relax as relax
-    from polybn.lp.catalogue import inequalities as inequalities
-    from polybn.lp.essential import essential_graph as essential_graph
-    from polybn.lp.essential import markov_equivalent as markov_equivalent
-    from polybn.lp.faces import Face as Face
-    from polybn.lp.inequality import Cluster as Cluster
-    from polybn.lp.inequality import Inequality as Inequality
-    from polybn.lp.polyhedra import Polyhedron as Polyhedron
-    from polybn.lp.polyhedra import polyhedron as polyhedron
-    from polybn.lp.polytopes import Polytope as Polytope
-    from polybn.lp.polytopes import polytope as polytope
-    from polybn.lp.polytopes import transformation as transformation
-    from polybn.lp.vectors import Vector as Vector
-    from polybn.lp.vectors import characteristic_imset as characteristic_imset
-    from polybn.lp.vectors import family_vector as family_vector
-    from polybn.lp.vectors import standard_imset as standard_imset
+    from polybn._api.data_vector import DataVector as DataVector
+    from polybn._api.data_vector import data_vector as data_vector
+    from polybn._api.relax import Relaxation as Relaxation
+    from polybn._api.relax import Round as Round
+    from polybn._api.relax import relax as relax
+    from polybn.lp._imsets.catalogue import inequalities as inequalities
+    from polybn.lp._imsets.essential_graph import essential_graph as essential_graph
+    from polybn.lp._imsets.essential_graph import markov_equivalent as markov_equivalent
+    from polybn.lp._imsets.inequality import Cluster as Cluster
+    from polybn.lp._imsets.inequality import Inequality as Inequality
+    from polybn.lp._imsets.vectors import Vector as Vector
+    from polybn.lp._imsets.vectors import characteristic_imset as characteristic_imset
+    from polybn.lp._imsets.vectors import family_vector as family_vector
+    from polybn.lp._imsets.vectors import standard_imset as standard_imset
+    from polybn.lp._polytopes.faces import Face as Face
+    from polybn.lp._polytopes.polyhedron import Polyhedron as Polyhedron
+    from polybn.lp._polytopes.polyhedron import polyhedron as polyhedron
+    from polybn.lp._polytopes.polytope import Polytope as Polytope
+    from polybn.lp._polytopes.polytope import polytope as polytope
+    from polybn.lp._polytopes.polytope import transformation as transformation
 
 # The names that take data live above this package, which sees only tables of families.
 _HOMES = {
-    "_data_vector": "DataVector data_vector",
-    "_relaxation": "Relaxation Round relax",
-    "lp.catalogue": "inequalities",
-    "lp.essential": "essential_graph markov_equivalent",
-    "lp.faces": "Face",
-    "lp.inequality": "Cluster Inequality",
-    "lp.polyhedra": "Polyhedron polyhedron",
-    "lp.polytopes": "Polytope polytope transformation",
-    "lp.vectors": "Vector characteristic_imset family_vector standard_imset",
+    "_api.data_vector": "DataVector data_vector",
+    "_api.relax": "Relaxation Round relax",
+    "lp._imsets.catalogue": "inequalities",
+    "lp._imsets.essential_graph": "essential_graph markov_equivalent",
+    "lp._polytopes.faces": "Face",
+    "lp._imsets.inequality": "Cluster Inequality",
+    "lp._polytopes.polyhedron": "Polyhedron polyhedron",
+    "lp._polytopes.polytope": "Polytope polytope transformation",
+    "lp._imsets.vectors": "Vector characteristic_imset family_vector standard_imset",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 

@@ -11,30 +11,30 @@ __version__ = "0.1.0"
 
 _SUBMODULES = ("datasets", "dp", "lp")
 _HOMES = {
-    "_base.errors": "CheckError ConstraintError DataError MemoryLimitError OptionError PolybnError PolybnWarning "
+    "_core.errors": "CheckError ConstraintError DataError MemoryLimitError OptionError PolybnError PolybnWarning "
     "StoppedError",
-    "_classes": "TopClasses top_classes",
-    "_constraints": "Constraints",
-    "_data.reading": "read_data",
-    "_estimate": "Estimate estimate",
-    "_out.comparison": "Comparison compare",
-    "_out.estimator": "ExactSearch",
-    "_out.model": "Model",
-    "_out.pictures": "Picture",
-    "_posterior.api": "posterior",
-    "_posterior.chains": "MCMC",
-    "_posterior.result": "Posterior",
-    "_result": "Result load_result",
-    "_score_api": "local_score local_scores score_dag",
-    "_scoring.scores": "AIC BIC K2 BDeu BDs BGe FNML QNML",
-    "_solve": "solve",
-    "_tables": "LocalScores read_scores",
-    "_verify": "Verification verify",
+    "_api.top_classes": "TopClasses top_classes",
+    "_graph.constraints": "Constraints",
+    "_data.read": "read_data",
+    "_api.estimate": "Estimate estimate",
+    "_results.comparison": "Comparison compare",
+    "_api.estimator": "ExactSearch",
+    "_results.model": "Model",
+    "_report.graphviz": "Picture",
+    "_api.posterior": "posterior",
+    "_posterior.mcmc.chains": "MCMC",
+    "_results.posterior": "Posterior",
+    "_results.result": "Result load_result",
+    "_api.scores": "local_score local_scores score_dag",
+    "_scores.base": "AIC BIC K2 BDeu BDs BGe FNML QNML",
+    "_api.solve": "solve",
+    "_problem.local_scores": "LocalScores read_scores",
+    "_api.verify": "Verification verify",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from polybn._api import *  # noqa: F403
+    from polybn._names import *  # noqa: F403
 else:
     __all__ = sorted([*_HOME_OF, *_SUBMODULES])
 

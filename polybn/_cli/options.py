@@ -6,16 +6,16 @@ from typing import Any, cast
 
 import click
 
-from polybn._base.errors import OptionError, unknown
-from polybn._cli.knowledge import read_knowledge
-from polybn._constraints import Constraints, combined
-from polybn._data.coding import MISSING_RULES, Types
-from polybn._data.files import format_suffix
-from polybn._data.reading import MISSING_VALUES, read_table
-from polybn._scoring.limits import MaxParents
-from polybn._scoring.priors import PARENT_PRIORS
-from polybn._scoring.scores import SCORES, BDeu, BDs
-from polybn._tables import read_scores
+from polybn._cli.constraints_file import read_knowledge
+from polybn._core.errors import OptionError, unknown
+from polybn._core.files import format_suffix
+from polybn._data.encoding import MISSING_RULES, Types
+from polybn._data.read import MISSING_VALUES, read_table
+from polybn._graph.constraints import Constraints, combined
+from polybn._parent_sets.max_parents import MaxParents
+from polybn._problem.local_scores import read_scores
+from polybn._scores.base import SCORES, BDeu, BDs
+from polybn._scores.priors import PARENT_PRIORS
 
 Command = Callable[..., int]
 

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import click
 
-from polybn._base.errors import OptionError, PolybnError
 from polybn._cli import ERROR
-from polybn._cli.calling import check_output
+from polybn._cli.invoke import check_output
 from polybn._cli.options import Command
-from polybn._data.files import format_suffix
-from polybn._out.comparison import Comparison, compare
-from polybn._out.graph_files import MODEL_FORMATS, export_format
-from polybn._out.known import as_network
-from polybn._out.model import check_smoothing
-from polybn._out.optional import library
-from polybn._out.page import check_report_name
-from polybn._out.pictures import picture_format
-from polybn._out.saved import json_name
+from polybn._core.errors import OptionError, PolybnError
+from polybn._core.files import format_suffix
+from polybn._core.optional import library
+from polybn._formats.graph_readers import as_network
+from polybn._formats.graph_writers import MODEL_FORMATS, export_format
+from polybn._formats.result_json import json_name
+from polybn._report.graphviz import picture_format
+from polybn._report.html import check_report_name
+from polybn._results.comparison import Comparison, compare
+from polybn._results.model import check_smoothing
 
 
 class Kinds(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import polybn
-from polybn._cli.calling import call_with_data
+from polybn._cli.invoke import call_with_data
 from polybn._cli.options import Command
 
 _CONNECTING_SECONDS = 10

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from polybn._base.bits import Flags, Floats, pack, sizes
-from polybn._base.errors import OptionError, unknown
-from polybn._base.table import Table
-from polybn._constraints import Numbering, as_edges, as_names
-from polybn._cpdag import reversible_edges
-from polybn._tables import LocalScores
+from polybn._core.bitset import Flags, Floats, pack, sizes
+from polybn._core.errors import OptionError, unknown
+from polybn._core.score_table import ScoreTable
+from polybn._graph.constraints import VariableIndex, as_edges, as_names
+from polybn._graph.cpdag import reversible_edges
+from polybn._problem.local_scores import LocalScores
 
 Edges = Iterable[Sequence[Hashable]]
 
 
-def edge_chances(table: Table, shares: Floats) -> Floats:
+def edge_chances(table: ScoreTable, shares: Floats) -> Floats:
     """[parent, child], from the probabilities of the families. Each byte of the masks is tallied on its own."""
     octets = table.masks.view(np.uint8)[:, : -(-table.variables // 8)]
     bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
@@ -28,7 +28,7 @@ def edge_chances(table: Table, shares: Floats) -> Floats:
 
 def meeting(scores: LocalScores, present: Edges, absent: Edges, parents: Mapping[Any, Any] | None) -> Flags:
     """The families that a network with this modular feature can have."""
-    numbers, table = Numbering(scores.variables), scores._table
+    numbers, table = VariableIndex(scores.variables), scores._table
     needed = numbers.edge_flags(as_edges("present", present))
     banned = numbers.edge_flags(as_edges("absent", absent))
     if not isinstance(parents, Mapping | None):

@@ -21,18 +21,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from polybn._base.bits import Floats, Ints, lowest, pack, popcount, sizes, unpack
-from polybn._base.errors import DataError, OptionError, listed
-from polybn._base.jit import kernel
-from polybn._base.run import Run
-from polybn._base.table import Table
-from polybn._data.coding import CodedData
-from polybn._scoring.scores import FIXED_PRIOR, K2, BDeu, BGe, Formula, Score
+from polybn._core.bitset import Floats, Ints, lowest, pack, popcount, sizes, unpack
+from polybn._core.errors import DataError, OptionError, listed
+from polybn._core.jit import kernel
+from polybn._core.score_table import ScoreTable
+from polybn._data.encoding import Dataset
+from polybn._runtime.context import RunContext
+from polybn._scores.base import K2, K2_FORM, BDeu, BGe, Formula, Score
 
-_FAMILIES_A_STEP = 2**14
+_FAMILIES_PER_STEP = 2**14
 
 
-def predictor(data: CodedData, score: Score | None, table: Table) -> Callable[[NDArray[Any], Run], Floats]:
+def predictor(data: Dataset, score: Score | None, table: ScoreTable) -> Callable[[NDArray[Any], RunContext], Floats]:
     """A function from a coded row to its log probability under each family."""
     if isinstance(score, BDeu | K2):
         return partial(_dirichlet, data, score._formula(data.rows), table)
@@ -41,7 +41,7 @@ def predictor(data: CodedData, score: Score | None, table: Table) -> Callable[[N
     raise OptionError(f"Predictions need a score with a fixed prior on parameters, 'bdeu', 'k2' or 'bge', not {score}.")
 
 
-def coded_rows(frame: pd.DataFrame, data: CodedData, unread: int = -1) -> NDArray[Any]:
+def coded_rows(frame: pd.DataFrame, data: Dataset, unread: int = -1) -> NDArray[Any]:
     """[row, variable]: the data's codes or numbers. The variable `unread` need not be there, and gets 0."""
     given: dict[Hashable, pd.Series[Any]] = dict(frame.items())
     if lacking := [name for v, name in enumerate(data.names) if name not in given and v != unread]:
@@ -67,15 +67,15 @@ def coded_rows(frame: pd.DataFrame, data: CodedData, unread: int = -1) -> NDArra
     return rows
 
 
-def _dirichlet(data: CodedData, formula: Formula, table: Table, row: Ints, run: Run) -> Floats:
+def _dirichlet(data: Dataset, formula: Formula, table: ScoreTable, row: Ints, context: RunContext) -> Floats:
     matches = pack(np.vstack([data.codes == row[:, None], np.ones(data.rows, dtype=bool)]))
     children, logs = table.children(), np.empty(table.families)
 
     def some(first: int) -> None:
-        own, common = slice(first, first + _FAMILIES_A_STEP), np.empty(matches.shape[1], dtype=np.int64)
+        own, common = slice(first, first + _FAMILIES_PER_STEP), np.empty(matches.shape[1], dtype=np.int64)
         _dirichlet_logs(formula, data.levels, matches, children[own], table.masks[own], common, logs[own])
 
-    run.do_all(some, range(0, table.families, _FAMILIES_A_STEP))
+    context.do_all(some, range(0, table.families, _FAMILIES_PER_STEP))
     return logs
 
 
@@ -99,11 +99,11 @@ def _dirichlet_logs(
         for rows in range(len(common)):
             outer += popcount(common[rows])
             inner += popcount(common[rows] & matches[child, rows])
-        prior = formula.weight if formula.form == FIXED_PRIOR else formula.weight / (configurations * levels[child])
+        prior = formula.weight if formula.form == K2_FORM else formula.weight / (configurations * levels[child])
         logs[family] = math.log((inner + prior) / (outer + levels[child] * prior))
 
 
-def _student(data: CodedData, score: BGe, table: Table, row: Floats, run: Run) -> Floats:
+def _student(data: Dataset, score: BGe, table: ScoreTable, row: Floats, context: RunContext) -> Floats:
     (spare, diagonal), means = score._prior(table.variables), data.values.mean(axis=1)
     centred, weight = data.values - means[:, None], score.ess_mean + data.rows
     scale = centred @ centred.T + diagonal * np.eye(table.variables)
@@ -122,8 +122,8 @@ def _student(data: CodedData, score: BGe, table: Table, row: Floats, run: Run) -
     counts, children, logs = sizes(table.masks), table.children(), np.empty(table.families)
     for size in np.unique(counts):
         alike = np.flatnonzero(counts == size)
-        for own in np.array_split(alike, len(alike) // _FAMILIES_A_STEP + 1):
-            run.check()
+        for own in np.array_split(alike, len(alike) // _FAMILIES_PER_STEP + 1):
+            context.check()
             parents = np.nonzero(unpack(table.masks[own], table.variables))[1].reshape(len(own), size)
             logs[own] = density(np.column_stack([parents, children[own]])) - density(parents)
     return logs

@@ -3,27 +3,28 @@ import pytest
 
 import naive
 import polybn
-from polybn._base.bits import pack
-from polybn._base.run import Run
-from polybn._base.standing import Standing
-from polybn._search.components import whole_part
-from polybn.dp import frontier, full, pieces
-from polybn.dp.beam import Prices, beam_search
-from polybn.dp.engine import frontier_steps
+from polybn._core.bitset import pack
+from polybn._core.search_state import SearchState
+from polybn._runtime.context import RunContext
+from polybn._solver.components import single_component
+from polybn.dp._bounded import branch_and_bound
+from polybn.dp._bounded.beam import DualSolution, beam_search
+from polybn.dp._dense import maximize, pairwise
+from polybn.dp._engine import frontier_steps
 from support import as_local_scores, as_table, assert_acyclic, optimum, random_frame, random_scores, random_table
 
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize(("low", "kept"), [(1, 2), (2, 3), (13, 5)])
 def test_full_dp_equals_brute_force(seed, low, kept, monkeypatch):
-    monkeypatch.setattr(pieces, "LOW_VARIABLES", low)
-    monkeypatch.setattr(full, "_KEPT_LEVELS", kept)
+    monkeypatch.setattr(pairwise, "LOW_VARIABLES", low)
+    monkeypatch.setattr(maximize, "_KEPT_LEVELS", kept)
     scores = random_scores(seed, 5 if seed < 3 else 4)
-    standing = Standing(as_table(scores))
-    full.solve_full(standing, Run())
-    assert_acyclic(standing.table, standing.choice)
-    assert standing.prover == "dp"
-    assert standing.score == pytest.approx(naive.best_score(scores), abs=1e-9)
+    state = SearchState(as_table(scores))
+    maximize.maximize_dense(state, RunContext())
+    assert_acyclic(state.table, state.incumbent)
+    assert state.proved_by == "dp"
+    assert state.score == pytest.approx(naive.best_score(scores), abs=1e-9)
 
 
 def tables(seed):
@@ -31,35 +32,37 @@ def tables(seed):
     n = 6 + seed % 11
     yield random_table(seed, n, families=5 + seed % 30, most=1 + seed % 4, empty=seed % 3 > 0)
     frame = random_frame(seed, n, 30 + 5 * (seed % 40))
-    yield whole_part(polybn.local_scores(frame, score=["bic", "bdeu"][seed % 2], max_parents=3)._table).table
+    yield single_component(polybn.local_scores(frame, score=["bic", "bdeu"][seed % 2], max_parents=3)._table).table
 
 
 def random_prices(seed, table):
     rng = np.random.default_rng(seed)
     inside = rng.random((12, table.variables)) < 0.3
     inside[np.arange(12), rng.integers(table.variables, size=12)] = True
-    return Prices(pack(inside), rng.integers(1, inside.sum(axis=1) + 1), rng.random(12) / 2, table.starts[:-1])
+    return DualSolution(pack(inside), rng.integers(1, inside.sum(axis=1) + 1), rng.random(12) / 2, table.starts[:-1])
 
 
 @pytest.mark.parametrize("seed", range(120))
 def test_frontier_equals_full_dp_and_every_bound_is_true(seed, monkeypatch):
     """The search starts from a poor network, so that its own rules have to find the best one."""
     if seed % 4 == 0:
-        monkeypatch.setattr(frontier, "_MOST_CLUSTERS", 3)
-        monkeypatch.setattr(frontier, "_MOST_VISITED", 4)
-    monkeypatch.setattr(frontier, "_STEP_WORK", 20_000)
+        monkeypatch.setattr(branch_and_bound, "_MAX_CLUSTERS", 3)
+        monkeypatch.setattr(branch_and_bound, "_MAX_VISITED", 4)
+    monkeypatch.setattr(branch_and_bound, "_STEP_WORK", 20_000)
     for table in tables(seed):
-        if (table.first_choice() < 0).any():
+        if (table.any_acyclic_choice() < 0).any():
             continue
-        best, standing = optimum(table), Standing(table)
-        search = frontier.Frontier(standing, Run(), random_prices(seed, table) if seed % 3 == 1 else None)
+        best, state = optimum(table), SearchState(table)
+        search = branch_and_bound.SubsetBranchAndBound(
+            state, RunContext(), random_prices(seed, table) if seed % 3 == 1 else None
+        )
         if seed % 5:
             search.improve_root(np.random.default_rng(seed).integers(table.variables, size=(seed % 5, 2)), 1.0)
-        while not standing.prover:
-            assert standing.bound >= best - 1e-9
+        while not state.proved_by:
+            assert state.bound >= best - 1e-9
             search.step()
-        assert_acyclic(table, standing.choice)
-        assert standing.score == pytest.approx(best, abs=1e-6)
+        assert_acyclic(table, state.incumbent)
+        assert state.score == pytest.approx(best, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -71,27 +74,27 @@ def test_frontier_on_64_variables(seed):
     for part, name in zip(parts, names, strict=True):
         for child, own in enumerate(part):
             scores[name[child]] = {frozenset(name[p] for p in parents): score for parents, score in own.items()}
-    standing = Standing(as_table(scores))
-    list(frontier_steps(standing, Run(), beam=True))
-    assert_acyclic(standing.table, standing.choice)
-    assert standing.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
+    state = SearchState(as_table(scores))
+    list(frontier_steps(state, RunContext(), beam=True))
+    assert_acyclic(state.table, state.incumbent)
+    assert state.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
 
 
 def no_prices(table):
-    return Prices(table.masks[:0], np.zeros(0, dtype=np.int64), np.zeros(0), table.starts[:-1])
+    return DualSolution(table.masks[:0], np.zeros(0, dtype=np.int64), np.zeros(0), table.starts[:-1])
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_beam_wide_enough_for_all_subsets_is_exact(seed):
     table = random_table(seed, 7)
-    assert table.scores[beam_search(table, no_prices(table), 64, Run())].sum() == pytest.approx(optimum(table))
+    assert table.scores[beam_search(table, no_prices(table), 64, RunContext())].sum() == pytest.approx(optimum(table))
 
 
 def test_beam_beyond_64_variables():
     table = random_table(0, 150, families=4)
-    choice = beam_search(table, no_prices(table), 8, Run())
+    choice = beam_search(table, no_prices(table), 8, RunContext())
     assert_acyclic(table, choice)
-    assert table.scores[choice].sum() > Standing(table).score
+    assert table.scores[choice].sum() > SearchState(table).score
 
 
 def test_layers_of_78_and_22():

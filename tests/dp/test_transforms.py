@@ -5,7 +5,8 @@ import pytest
 
 import naive
 import polybn
-from polybn.dp import mobius, mobius_transform, order_recurrence, pieces
+from polybn.dp import mobius_transform, order_recurrence
+from polybn.dp._dense import mobius, pairwise
 
 SEMIRINGS = ["max", "sum"]
 
@@ -37,7 +38,7 @@ def test_mobius_transform_counts_subsets_on_many_variables():
 @pytest.mark.parametrize("semiring", SEMIRINGS)
 @pytest.mark.parametrize("low", [1, 3, 13])
 def test_order_recurrence_is_the_definition(semiring, low, monkeypatch):
-    monkeypatch.setattr(pieces, "LOW_VARIABLES", low)
+    monkeypatch.setattr(pairwise, "LOW_VARIABLES", low)
     for n in range(1, 7):
         alphas = log_weights(n, (n, 2**n), 10.0 ** (n % 4))
         members = [[v for v in range(n) if whole >> v & 1] for whole in range(2**n)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import polybn
-from polybn._out.posterior import PosteriorOutputs
+from polybn._results.posterior_outputs import PosteriorOutputs
 
 AWKWARD = [
     *[0, "0", "a b", "größe", ("t", 1), "x:y", "[p|q]", "<b>bold</b>", "<script>alert(1)</script>", "&amp; &foo;"],

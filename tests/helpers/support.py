@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 import polybn
-from polybn._base.bits import pack
-from polybn._base.run import Run
-from polybn._base.standing import Standing
-from polybn._base.table import build_table
-from polybn._search.components import whole_part
-from polybn.dp.full import solve_full
+from polybn._core.bitset import pack
+from polybn._core.score_table import build_table
+from polybn._core.search_state import SearchState
+from polybn._runtime.context import RunContext
+from polybn._solver.components import single_component
+from polybn.dp._dense.maximize import maximize_dense
 
 
 def random_scores(seed, n, families=12, most=3, ties=None, empty=True):
@@ -42,18 +42,18 @@ def as_local_scores(scores):
 
 def random_table(seed, n, **options):
     """A table as the engines get it, with each variable's best score at 0."""
-    return whole_part(as_table(random_scores(seed, n, **options))).table
+    return single_component(as_table(random_scores(seed, n, **options))).table
 
 
 def optimum(table):
-    standing = Standing(table)
-    solve_full(standing, Run())
-    return standing.score
+    state = SearchState(table)
+    maximize_dense(state, RunContext())
+    return state.score
 
 
 def assert_acyclic(table, choice):
     assert (table.children()[choice] == np.arange(table.variables)).all()
-    assert (table.subset(np.asarray(choice)).first_choice() >= 0).all()
+    assert (table.subset(np.asarray(choice)).any_acyclic_choice() >= 0).all()
 
 
 def random_constraints(seed, n):

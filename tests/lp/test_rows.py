@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import naive
-from polybn._base.bits import pack, unpack
-from polybn.lp.rows import Rows, lagrangian, sparser_forms
-from polybn.lp.separation import Point
+from polybn._core.bitset import pack, unpack
+from polybn.lp._ilp.cluster_cuts import ClusterCuts, lagrangian, sparser_forms
+from polybn.lp._ilp.separation import Point
 from support import as_table, random_scores
 
 N = 4
@@ -17,7 +17,9 @@ SCORES = [
 ]
 TABLE = as_table(SCORES)
 PAIRS = [(cluster, rank) for cluster in naive.subsets(range(N)) for rank in range(1, len(cluster))]
-ROWS = Rows(pack(np.array([[v in cluster for v in range(N)] for cluster, _ in PAIRS])), np.array([k for _, k in PAIRS]))
+ROWS = ClusterCuts(
+    pack(np.array([[v in cluster for v in range(N)] for cluster, _ in PAIRS])), np.array([k for _, k in PAIRS])
+)
 
 
 def members(mask, n):
@@ -39,9 +41,9 @@ def test_every_row_is_valid_and_tight_in_either_form():
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=50)
 @given(st.lists(st.floats(0, 5), min_size=len(PAIRS), max_size=len(PAIRS)))
-def test_any_prices_bound_every_dag_and_its_losses(prices):
-    _, _, bound, losses = lagrangian(TABLE, ROWS, np.array(prices))
-    assert (TABLE.scores[DAGS].sum(axis=1) <= bound - losses[DAGS].sum(axis=1) + 1e-9).all()
+def test_any_prices_bound_every_dag_and_its_losses(duals):
+    _, _, bound, reduced_costs = lagrangian(TABLE, ROWS, np.array(duals))
+    assert (TABLE.scores[DAGS].sum(axis=1) <= bound - reduced_costs[DAGS].sum(axis=1) + 1e-9).all()
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -2,21 +2,21 @@ import numpy as np
 import pytest
 
 import polybn
-from polybn._base.run import Run, Stop
-from polybn._base.standing import Standing
-from polybn._search.components import whole_part
-from polybn.lp import model, separation
-from polybn.lp.engine import solve_ilp
-from polybn.lp.root import Root
-from polybn.lp.rows import no_rows
-from polybn.lp.tree import Tree
+from polybn._core.search_state import SearchState
+from polybn._runtime.context import RunContext, Stop
+from polybn._solver.components import single_component
+from polybn.lp._ilp import family_model, separation
+from polybn.lp._ilp.branch_and_cut import Tree
+from polybn.lp._ilp.cluster_cuts import no_rows
+from polybn.lp._ilp.engine import solve_ilp
+from polybn.lp._ilp.root_lp import Root
 from support import as_local_scores, as_table, assert_acyclic, optimum, random_constraints, random_scores, random_table
 
 
-def bare_tree(standing, run, scip_heuristics=False):
+def bare_tree(state, run, scip_heuristics=False):
     """No root, no deletion and no heuristic of ours: the handler alone has to keep SCIP right."""
-    table = standing.table
-    return Tree(standing, np.arange(table.families), no_rows(table), run, lambda point, work: None, scip_heuristics)
+    table = state.table
+    return Tree(state, np.arange(table.families), no_rows(table), run, lambda point, work: None, scip_heuristics)
 
 
 @pytest.mark.parametrize("scip_heuristics", [False, True])
@@ -25,12 +25,12 @@ def test_scip_equals_dp_with_ties_pruned_families_and_constraints(seed, scip_heu
     n = 4 + seed % 7
     constraints = polybn.Constraints(**{**random_constraints(seed, n), "required": ()}) if seed % 2 else None
     scores = as_local_scores(random_scores(seed, n, ties=seed % 3 == 0))
-    table = whole_part(polybn.local_scores(scores, constraints=constraints)._table).table
-    standing = Standing(table)
-    bare_tree(standing, Run(), scip_heuristics).solve()
-    assert_acyclic(table, standing.choice)
-    assert standing.prover == "ilp"
-    assert standing.score == pytest.approx(optimum(table), abs=1e-6)
+    table = single_component(polybn.local_scores(scores, constraints=constraints)._table).table
+    state = SearchState(table)
+    bare_tree(state, RunContext(), scip_heuristics).solve()
+    assert_acyclic(table, state.incumbent)
+    assert state.proved_by == "ilp"
+    assert state.score == pytest.approx(optimum(table), abs=1e-6)
 
 
 @pytest.mark.parametrize("without", ["separation", "the LP"])
@@ -39,27 +39,27 @@ def test_enforcement_alone_is_enough(seed, without, monkeypatch):
     if without == "separation":
         monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_rows(table))
     else:
-        monkeypatch.setitem(model._SETTINGS, "lp/solvefreq", -1)
+        monkeypatch.setitem(family_model._SETTINGS, "lp/solvefreq", -1)
     table = random_table(seed, 5, families=4)
-    standing = Standing(table)
-    bare_tree(standing, Run()).solve()
-    assert_acyclic(table, standing.choice)
-    assert standing.score == pytest.approx(optimum(table), abs=1e-6)
+    state = SearchState(table)
+    bare_tree(state, RunContext()).solve()
+    assert_acyclic(table, state.incumbent)
+    assert state.score == pytest.approx(optimum(table), abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_root_and_the_whole_engine(seed):
     table = random_table(seed, 8 + seed % 7, families=25)
-    best, root = optimum(table), Root(Standing(table), Run())
+    best, root = optimum(table), Root(SearchState(table), RunContext())
     first = root.best.bound
     while root.step():
         assert root.best.bound >= best - 1e-9
     assert root.best.bound < first
 
-    standing = Standing(table)
-    solve_ilp(standing, Run())
-    assert standing.prover == "ilp"
-    assert standing.score == pytest.approx(best, abs=1e-6)
+    state = SearchState(table)
+    solve_ilp(state, RunContext())
+    assert state.proved_by == "ilp"
+    assert state.score == pytest.approx(best, abs=1e-6)
 
 
 def test_more_than_64_variables_in_one_model():
@@ -67,9 +67,9 @@ def test_more_than_64_variables_in_one_model():
     scores = [
         {frozenset(10 * p + i for p in s): x for s, x in parts[i][v].items()} for v in range(7) for i in range(10)
     ]
-    standing = Standing(as_table(scores))
-    solve_ilp(standing, Run())
-    assert standing.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
+    state = SearchState(as_table(scores))
+    solve_ilp(state, RunContext())
+    assert state.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
 
 
 @pytest.mark.parametrize("callback", ["separate", "enforce", "check", "improve"])
@@ -77,27 +77,27 @@ def test_an_error_in_a_callback_is_raised_and_proves_nothing(callback, monkeypat
     def fail(*arguments):
         raise ZeroDivisionError
 
-    monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_rows(standing.table))
+    monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_rows(state.table))
     monkeypatch.setattr(Tree, callback, fail)
-    standing = Standing(random_table(2, 9))
+    state = SearchState(random_table(2, 9))
     with pytest.raises(ZeroDivisionError):
-        bare_tree(standing, Run()).solve()
-    assert standing.prover is None
+        bare_tree(state, RunContext()).solve()
+    assert state.proved_by is None
 
 
 @pytest.mark.parametrize("steps", [0, 1, 3, 8])
 def test_a_stopped_tree_leaves_a_true_bound(steps):
-    class ShortRun(Run):
+    class ShortRun(RunContext):
         left = steps
 
-        def spend(self, work):
+        def add_work(self, work):
             self.left -= 1
             if self.left < 0:
                 self.interrupt()
             self.check()
 
-    standing = Standing(random_table(0, 14, families=40))
+    state = SearchState(random_table(0, 14, families=40))
     with pytest.raises(Stop):
-        bare_tree(standing, ShortRun()).solve()
-    assert_acyclic(standing.table, standing.choice)
-    assert standing.score <= optimum(standing.table) + 1e-9 <= standing.bound + 2e-9
+        bare_tree(state, ShortRun()).solve()
+    assert_acyclic(state.table, state.incumbent)
+    assert state.score <= optimum(state.table) + 1e-9 <= state.bound + 2e-9

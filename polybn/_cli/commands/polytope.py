@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from polybn.lp.catalogue import FAMILIES
-from polybn.lp.faces import Face
-from polybn.lp.inequality import Inequality
-from polybn.lp.polyhedra import MOST_FOR_HULLS, Polyhedron, polyhedron
-from polybn.lp.polytopes import Polytope
-from polybn.lp.polytopes import polytope as dag_polytope
-from polybn.lp.vectors import SPACES, Vector
+from polybn.lp._imsets.catalogue import FAMILIES
+from polybn.lp._imsets.inequality import Inequality
+from polybn.lp._imsets.vectors import SPACES, Vector
+from polybn.lp._polytopes.faces import Face
+from polybn.lp._polytopes.polyhedron import MAX_FOR_HULLS, Polyhedron, polyhedron
+from polybn.lp._polytopes.polytope import Polytope
+from polybn.lp._polytopes.polytope import polytope as dag_polytope
 
 _PARTS = ("vertices", "facets", "equalities", "edges", "inclusion-edges", "lattice-points")
 
@@ -72,7 +72,7 @@ def polytope(
 
 
 def _within_reach(body: Polyhedron) -> dict[str, Sized]:
-    small = len(body.variables) <= MOST_FOR_HULLS
+    small = len(body.variables) <= MAX_FOR_HULLS
     if isinstance(body, Polytope):
         parts = ["vertices", "facets", "edges", "inclusion_edges"] if small else ["vertices", "inclusion_edges"]
     else:

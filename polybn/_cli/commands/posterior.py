@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 import polybn
-from polybn._cli.calling import call_with_data
+from polybn._api.posterior import METHODS, OVER
+from polybn._cli.invoke import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import POSTERIOR, Outputs, output_options
 from polybn._cli.running import running_options
-from polybn._posterior.api import METHODS, OVER
-from polybn._posterior.chains import MCMC
+from polybn._posterior.mcmc.chains import MCMC
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import polybn
-from polybn._cli.calling import call_with_data, check_output
+from polybn._cli.invoke import call_with_data, check_output
 from polybn._cli.options import shared_options
 from polybn._cli.running import running_options
 

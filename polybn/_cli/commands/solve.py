@@ -7,11 +7,11 @@ import click
 
 import polybn
 from polybn._cli import INTERRUPTED
-from polybn._cli.calling import call_with_data
+from polybn._cli.invoke import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
 from polybn._cli.running import running_options
-from polybn._methods import FORMULATIONS, METHODS
+from polybn._solver.search import FORMULATIONS, METHODS
 
 
 @click.command()

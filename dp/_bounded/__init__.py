@@ -1,0 +1,1 @@
+"""Dynamic programming over subsets, with bounds that skip most of them."""

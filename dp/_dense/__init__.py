@@ -1,0 +1,1 @@
+"""Dynamic programming over all subsets of the variables."""

@@ -1,0 +1,1 @@
+"""The integer linear programs, solved by SCIP."""

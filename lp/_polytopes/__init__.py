@@ -1,0 +1,1 @@
+"""Polytopes and polyhedra of DAGs: vertices, facets, edges and lattice points."""

@@ -1,0 +1,160 @@
+"""`solve` as a scikit-learn estimator, with the interface of pgmpy's `HillClimbSearch`."""
+
+import warnings
+from typing import Any, Literal, Self
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from polybn._api.solve import solve
+from polybn._core.errors import OptionError, PolybnWarning, unknown
+from polybn._core.optional import library
+from polybn._data.encoding import Data, Types, as_frame
+from polybn._graph.constraints import Constraints
+from polybn._parent_sets.max_parents import MaxParents
+from polybn._scores.base import BDeu, BDs
+
+try:
+    from sklearn.base import BaseEstimator
+except ImportError:  # the name must exist for help() and `import *`; `fit` says what to install
+    BaseEstimator = object
+
+_PGMPY_ESS = 10
+# pgmpy's names, as our score and the type that they give every column.
+_PGMPY_SCORES: dict[str, tuple[Any, str | None]] = {
+    "k2": ("k2", "discrete"),
+    "bdeu": (BDeu(_PGMPY_ESS), "discrete"),
+    "bds": (BDs(_PGMPY_ESS), "discrete"),
+    **{
+        f"{name}-{ending}": (name, kind)
+        for name in ("bic", "aic")
+        for ending, kind in (("d", "discrete"), ("g", "continuous"), ("cg", None))
+    },
+}
+
+
+class ExactSearch(BaseEstimator):  # type: ignore[misc]
+    """Finds the best network where pgmpy's `HillClimbSearch` finds a local optimum. It needs pgmpy.
+
+    Args:
+        scoring_method: A score of `solve`, or a name or score object of pgmpy. "bdeu" and "bds" have pgmpy's ess of 10.
+        max_indegree: The `max_parents` of `solve`.
+        expert_knowledge: pgmpy's `ExpertKnowledge`, or a `Constraints`.
+        return_type: "pdag" or "dag", for `causal_graph_`.
+        show_progress: Whether to report progress on a terminal.
+        start_dag, tabu_length, epsilon, max_iter: These steer hill climbing, and have no effect on an exact search.
+
+    The other options are those of `solve`.
+
+    Attributes:
+        causal_graph_: A `PDAG` or `DAG` of pgmpy.
+        adjacency_matrix_: A data frame with 1 for an edge from row to column; an undirected edge has it both ways.
+        result_: The `Result`, with the proof.
+    """
+
+    def __init__(
+        self,
+        scoring_method: Any = None,
+        *,
+        max_indegree: MaxParents = "auto",
+        expert_knowledge: Any = None,
+        return_type: Literal["pdag", "dag"] = "pdag",
+        show_progress: bool = True,
+        method: Literal["auto", "dp", "ilp"] = "auto",
+        parent_prior: Any = "uniform",
+        types: Types = None,
+        missing: str = "error",
+        time_limit: float | None = None,
+        memory_limit: int | str | None = None,
+        threads: int | None = None,
+        seed: int = 0,
+        start_dag: Any = None,
+        tabu_length: int | None = None,
+        epsilon: float | None = None,
+        max_iter: int | None = None,
+    ) -> None:
+        self.scoring_method, self.max_indegree, self.expert_knowledge = scoring_method, max_indegree, expert_knowledge
+        self.return_type, self.show_progress, self.method = return_type, show_progress, method
+        self.parent_prior, self.types, self.missing = parent_prior, types, missing
+        self.time_limit, self.memory_limit, self.threads, self.seed = time_limit, memory_limit, threads, seed
+        self.start_dag, self.tabu_length, self.epsilon, self.max_iter = start_dag, tabu_length, epsilon, max_iter
+
+    def fit(self, X: Data, y: object = None) -> Self:
+        """Learn the network. As in pgmpy, the columns of an array are named x0, x1, …, and `y` is not used."""
+        graphs = library("pgmpy.base", "ExactSearch")
+        if (return_type := str(self.return_type).lower()) not in ("pdag", "dag"):
+            raise unknown("return_type", self.return_type, ("pdag", "dag"))
+        frame = as_frame(X).add_prefix("x") if isinstance(X, np.ndarray | list) else as_frame(X)
+        score, types = self._score_and_types(frame)
+        shared = ("method", "parent_prior", "missing", "time_limit", "memory_limit", "threads", "seed")
+        result = self.result_ = solve(
+            frame,
+            score=score,
+            types=types,
+            max_parents=self.max_indegree,
+            constraints=_as_constraints(self.expert_knowledge),
+            progress=None if self.show_progress else False,
+            **{name: getattr(self, name) for name in shared},
+        )
+        if result.status != "optimal":
+            warnings.warn(f"{result._summary()[0]}. The gap is {result.gap:.6g}.", PolybnWarning, stacklevel=2)
+
+        if return_type == "dag":
+            self.causal_graph_ = graphs.DAG()
+            self.causal_graph_.add_edges_from(result._edges)
+        else:
+            directed = [edge for edge in result._edges if edge not in result._undirected]
+            self.causal_graph_ = graphs.PDAG(directed, list(result._undirected))
+        self.variables_ = list(frame.columns)
+        self.causal_graph_.add_nodes_from(self.variables_)
+        matrix = nx.to_numpy_array(result.dag if return_type == "dag" else result.cpdag).astype(int)
+        self.adjacency_matrix_ = pd.DataFrame(matrix, index=frame.columns, columns=frame.columns)
+        self.n_features_in_ = len(frame.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in frame.columns):  # scikit-learn knows no other names
+            self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
+        return self
+
+    def score(self, X: Any = None, true_graph: Any = None, metric: Any = None) -> Any:
+        """One of pgmpy's metrics, on data or against a true graph, as `HillClimbSearch.score` computes it."""
+        return library("pgmpy.causal_discovery", "ExactSearch").HillClimbSearch.score(self, X, true_graph, metric)
+
+    def _score_and_types(self, frame: pd.DataFrame) -> tuple[Any, Types]:
+        score = self.scoring_method
+        name = score.lower() if isinstance(score, str) else None
+        if name in _PGMPY_SCORES:
+            ours, kind = _PGMPY_SCORES[name]
+            if kind is None:  # pgmpy takes every numeric column as continuous
+                numeric: Any = dict.fromkeys(frame.select_dtypes("number").columns, "continuous")
+                return ours, numeric if self.types is None else self.types
+            return ours, kind if self.types is None else self.types
+        if name in ("ll-d", "ll-g", "ll-cg"):
+            score = library("pgmpy.structure_score", "ExactSearch").get_scoring_method(name, frame)
+        if hasattr(score, "local_score"):
+
+            def pgmpy_score(data: Any, child: Any, parents: tuple[Any, ...]) -> float:
+                return float(score.local_score(child, parents))
+
+            return pgmpy_score, self.types
+        return score, self.types
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = True
+        tags.input_tags.allow_nan = self.missing != "error"
+        return tags
+
+
+def _as_constraints(knowledge: Any) -> Constraints | None:
+    if knowledge is None or isinstance(knowledge, Constraints):
+        return knowledge
+    if not hasattr(knowledge, "temporal_order"):
+        kind = type(knowledge).__name__
+        raise OptionError(f"expert_knowledge must be pgmpy's ExpertKnowledge or a polybn.Constraints, not a {kind}.")
+    return Constraints(
+        required=knowledge.required_edges,
+        forbidden=knowledge.forbidden_edges,
+        allowed={*knowledge.search_space, *knowledge.required_edges} if knowledge.search_space else None,
+        layers=[layer for layer in knowledge.temporal_order if layer],
+    )

@@ -1,0 +1,1 @@
+"""Independent checks of an answer. They share no code with any engine."""

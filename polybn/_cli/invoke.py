@@ -1,0 +1,41 @@
+"""From a command's options to a call of the library."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polybn
+from polybn._cli.options import library_arguments, read_file
+from polybn._runtime.context import RunContext
+from polybn._runtime.supervise import stopped_early, supervise
+
+
+def check_output(output: str | None, file: str) -> None:
+    """Fail before the work, and not after it."""
+    if output is None:
+        return
+    target = Path(output).expanduser().resolve()
+    if target == Path(file).expanduser().resolve():
+        raise polybn.OptionError(f"The output {output} is the input file. Choose another name.")
+    if target.is_dir() or not target.parent.is_dir():
+        raise polybn.OptionError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
+
+
+def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Any, Any]:
+    """Read the file and call the library, with one time limit for both. Return the outcome and what was read."""
+    context, read, started = RunContext(time_limit=options["time_limit"]), [], time.monotonic()
+    if (
+        not supervise(lambda: read.append(read_file(options)), context, options["progress"])
+        or context.stop_reason == "interrupted"
+    ):
+        raise stopped_early(context)
+    data, reading = read[0], time.monotonic() - started
+    names = data.variables if isinstance(data, polybn.LocalScores) else tuple(data.columns)
+    left = None if options["time_limit"] is None else max(options["time_limit"] - reading, 0.0)
+    outcome = function(data, **library_arguments({**options, "time_limit": left}, names))
+    for result in vars(outcome).values() if isinstance(outcome, polybn.Verification) else [outcome]:
+        if "reading" in getattr(result, "times", ()):
+            result.times["reading"] += reading
+            result.settings["time_limit"] = context.time_limit
+    return outcome, data

@@ -1,0 +1,1 @@
+"""The types and utilities that every package shares."""

@@ -1,0 +1,70 @@
+"""Reading and writing whole text files, compressed or not."""
+
+import bz2
+import gzip
+import lzma
+import os
+import secrets
+import zlib
+from pathlib import Path
+
+from polybn._core.errors import DataError, OptionError
+
+FilePath = str | os.PathLike[str]
+
+_COMPRESSION = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+
+
+def format_suffix(path: FilePath) -> str:
+    """The suffix that tells the format: ".jkl" for both x.jkl and x.JKL.xz."""
+    file = Path(path)
+    return Path(file.stem if file.suffix.lower() in _COMPRESSION else file).suffix.lower()
+
+
+def read_text(path: FilePath, encoding: str = "utf-8-sig", *, advice: str = "Save it as UTF-8.") -> str:
+    """The text of a file that is not empty, with "\\n" for every line end."""
+    file = Path(path).expanduser()
+    opener = _COMPRESSION[file.suffix.lower()].open if file.suffix.lower() in _COMPRESSION else open
+    try:
+        with opener(file, "rt", encoding=encoding) as stream:
+            text: str = stream.read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DataError(f"{path}, line {line}: the file is binary, or not {error.encoding} text. {advice}") from None
+    except LookupError:
+        raise OptionError(f"Unknown encoding {encoding!r}.") from None
+    except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
+        raise DataError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise DataError(f"{path}, line {line}: the file is binary, or not text in this encoding. {advice}")
+    if not text or text.isspace():
+        raise DataError(f"{path}, line 1: the file is empty.")
+    return text
+
+
+def write_text(path: FilePath, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: FilePath, content: bytes) -> None:
+    """Replace a file in one step, so that a failure leaves the old one whole."""
+    file = Path(path).expanduser().resolve()
+    if file.suffix.lower() in _COMPRESSION:
+        content = _COMPRESSION[file.suffix.lower()].compress(content)
+    draft = file.parent / f".polybn-{secrets.token_hex(8)}"
+    try:
+        if file.exists() and not file.is_file():
+            raise OSError("it is not a regular file")
+        try:
+            with draft.open("xb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if file.exists():
+                draft.chmod(file.stat().st_mode)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -1,0 +1,25 @@
+"""Libraries that only some outputs need."""
+
+import importlib
+import warnings
+from typing import Any
+
+from polybn._core.errors import PolybnError
+
+_PLOT = 'pip install matplotlib pygraphviz (or pip install ".[plot]" in a clone of polybn)'
+
+
+class NotInstalledError(PolybnError):
+    """An optional library is absent."""
+
+
+def library(module: str, purpose: str) -> Any:
+    """Import a module, or say how to get it."""
+    package = module.partition(".")[0]
+    try:
+        # pyAgrum's compiled core warns as it loads, and crashes the process if warnings are errors.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return importlib.import_module(module)
+    except ImportError as error:
+        command = _PLOT if package in ("matplotlib", "pygraphviz") else f"pip install {package}"
+        raise NotInstalledError(f"{purpose} needs {package}. Install it: {command}") from error

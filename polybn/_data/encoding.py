@@ -1,0 +1,228 @@
+"""A table as small integers and as numbers: the form in which scores see data."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from polybn._core.bitset import Flags, Floats, Ints
+from polybn._core.errors import DataError, OptionError, listed, unknown
+from polybn._core.files import FilePath
+from polybn._data.limits import MAX_LEVELS, check_variables
+from polybn._data.read import DOUBTS, read_table
+from polybn._data.validation import level_doubts, many_values, spelling_doubts
+
+Data = pd.DataFrame | NDArray[Any] | FilePath
+Types = str | Mapping[Any, str] | None
+
+MISSING_RULES = ("error", "drop", "category")
+TYPES = DISCRETE, CONTINUOUS = "discrete", "continuous"
+_NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Columns by number. A continuous variable has one level, no labels, and the code 0 in every row.
+
+    Attributes:
+        codes: [variable, row], from 0 to `levels[variable]` - 1.
+        labels: Each variable's levels in the order of their codes. None stands for missing.
+        values: [variable, row], the numbers of the continuous variables. Without any, the array has no rows.
+        frame: The rows and columns that were coded, as they were given.
+    """
+
+    names: tuple[Hashable, ...]
+    codes: NDArray[np.int32]
+    levels: Ints
+    warnings: tuple[str, ...]
+    types: tuple[str, ...]
+    labels: tuple[tuple[Hashable, ...], ...]
+    values: Floats
+    frame: pd.DataFrame = field(repr=False)
+
+    @property
+    def rows(self) -> int:
+        return int(self.codes.shape[1])
+
+    @property
+    def continuous(self) -> Flags:
+        return np.array([kind == CONTINUOUS for kind in self.types])
+
+
+def as_frame(data: Data) -> pd.DataFrame:
+    """A data frame with rows and with distinct column names, from a path, an array, or a pandas or polars frame."""
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        return read_table(data)  # type: ignore[arg-type]
+    if type(data).__module__.partition(".")[0] == "polars" and hasattr(data, "lazy"):
+        data = pd.DataFrame(_from_polars(data))
+    if not isinstance(data, pd.DataFrame | np.ndarray | list | dict):
+        raise DataError(f"The data must be a data frame, an array or a path, not a {type(data).__name__}.")
+    try:
+        frame = pd.DataFrame(data)
+        frame.attrs = dict(getattr(data, "attrs", {}))
+    except ValueError as error:
+        raise DataError(f"The data is not a table of rows and columns: {error}.") from None
+    if frame.empty:
+        raise DataError(f"The table is empty: it has {len(frame)} rows and {len(frame.columns)} columns.")
+    if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
+        raise DataError(f"More than one column is named {listed(repeated)}. Rename them.")
+    return frame
+
+
+def _from_polars(frame: Any) -> dict[str, Any]:
+    """Through NumPy, because `to_pandas` needs pyarrow. Only an Enum declares its levels."""
+    import polars
+
+    return {
+        column.name: pd.Categorical(column.to_list(), categories=column.dtype.categories.to_list())
+        if column.dtype == polars.Enum
+        else column.to_list()
+        if column.dtype.is_nested()
+        else column.to_numpy()
+        for column in frame.lazy().collect().get_columns()
+    }
+
+
+def stated_types(types: Types, names: Iterable[Hashable]) -> dict[Hashable, str]:
+    """The option `types` as a mapping of known names to known types."""
+    known = dict.fromkeys(names)
+    if types is not None and not isinstance(types, str | Mapping):
+        raise OptionError(f"types must be 'discrete', 'continuous' or a mapping from columns to these, not {types!r}.")
+    stated = dict.fromkeys(known, types) if isinstance(types, str) else dict(types or {})
+    for name, kind in stated.items():
+        if name not in known:
+            raise unknown("variable", name, known)
+        if not isinstance(kind, str) or kind not in TYPES:
+            raise unknown("type", kind, TYPES)
+    return stated
+
+
+def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferred: str | None = None) -> Dataset:
+    """Code a frame. Whole numbers whose type is not stated get the `preferred` one, or else go by how many they are."""
+    if missing not in MISSING_RULES:
+        raise unknown("value of missing", missing, MISSING_RULES)
+    names = tuple(frame.columns)
+    check_variables(len(names), "The table", "Choose some with columns or exclude.")
+    stated, warnings = stated_types(types, names), list(frame.attrs.get(DOUBTS, ()))
+    frame = _complete_rows(frame, missing, warnings)
+
+    codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
+    kinds, labels, guessed = [], list[tuple[Hashable, ...]](), []
+    for variable, (name, column) in enumerate(frame.items()):
+        kind, numbers = stated.get(name), _plain_decimals(column)
+        if numbers is None or kind == DISCRETE:
+            own_codes, distinct = _distinct_values(name, column)
+            declares = isinstance(column.dtype, pd.CategoricalDtype)
+            kind = kind or (DISCRETE if declares else _evident_type(distinct) or preferred)
+            if kind is None and many_values(len(distinct), len(frame)):
+                kind = CONTINUOUS
+                guessed.append(name)
+            numbers = _numbers(name, own_codes, distinct) if kind == CONTINUOUS else None
+        kinds.append(DISCRETE if numbers is None else CONTINUOUS)
+        if numbers is None:
+            codes[variable], own_labels = _levels(name, own_codes, distinct, declares)
+            labels.append(own_labels)
+            warnings.extend([] if declares else spelling_doubts(name, own_labels, name in stated, len(frame)))
+        else:
+            values = values if len(values) else np.zeros(codes.shape)
+            values[variable] = numbers
+            labels.append(())
+
+    if guessed:
+        warnings.append(
+            f"Column {listed(guessed)} holds whole numbers with many values, and is taken as continuous. State it with "
+            "types= (--types): 'continuous' to agree, or 'discrete' to take the numbers as levels."
+        )
+    levels = np.array([max(len(own), 1) for own in labels])
+    warnings.extend(level_doubts(names, codes, labels))
+    return Dataset(names, codes, levels, tuple(warnings), tuple(kinds), tuple(labels), values, frame)
+
+
+def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[str]) -> pd.DataFrame:
+    if missing == "category" or not (gaps := frame.isna().to_numpy()).any():
+        return frame
+    if missing == "error":
+        raise DataError(
+            f"Values are missing in column {listed(compress(frame, np.any(gaps, axis=0)))}, first in data row "
+            f"{gaps.any(axis=1).argmax() + 1}. Set missing (--missing) to 'drop' to leave out such rows, or to "
+            "'category' to make missing a level of a discrete column."
+        )
+    complete = ~gaps.any(axis=1)
+    if not complete.any():
+        raise DataError(
+            f"Every row has a missing value, so none is left; column {frame.columns[gaps.sum(axis=0).argmax()]!r} has "
+            "the most. Exclude columns, or set missing to 'category'."
+        )
+    warnings.append(f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values.")
+    return frame.iloc[np.flatnonzero(complete)]
+
+
+def _plain_decimals(column: "pd.Series[Any]") -> Floats | None:
+    """The usual measurement, whose distinct values need not be listed."""
+    if column.dtype != np.float64:
+        return None
+    numbers: Floats = column.to_numpy()
+    return numbers if np.isfinite(numbers).all() and (numbers != np.round(numbers)).any() else None
+
+
+def _distinct_values(name: Hashable, column: "pd.Series[Any]") -> tuple[NDArray[Any], "pd.Index[Any]"]:
+    """Codes with -1 for missing, and the values that they stand for."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.codes.to_numpy(), column.cat.categories
+    try:
+        return pd.factorize(column.astype(float) if column.dtype == np.float16 else column)
+    except (TypeError, NotImplementedError) as error:
+        raise DataError(f"Column {name!r} holds values that cannot be levels: {error}.") from None
+
+
+def _evident_type(distinct: "pd.Index[Any]") -> str | None:
+    """Decimals are continuous, and what is not a number is discrete. Whole numbers may be either."""
+    if distinct.inferred_type not in _NUMBER_KINDS or not len(distinct):
+        return DISCRETE
+    if distinct.inferred_type == "integer":
+        return None
+    numbers = distinct.to_numpy(dtype=float)
+    return None if ((np.abs(numbers) <= 2**53) & (numbers == np.round(numbers))).all() else CONTINUOUS
+
+
+def _numbers(name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]") -> Floats:
+    if (codes < 0).any():
+        raise DataError(
+            f"Column {name!r} is continuous and has missing values, which cannot be a level. Set missing to 'drop', "
+            "or exclude the column."
+        )
+    plain = distinct.inferred_type in _NUMBER_KINDS
+    numbers = np.asarray(distinct if plain else pd.to_numeric(distinct.to_numpy(object), errors="coerce"), dtype=float)
+    for row in np.flatnonzero(~np.isfinite(numbers)[codes])[:1]:
+        raise DataError(
+            f"Column {name!r} is continuous, but holds {distinct.tolist()[codes[row]]!r}, which is no finite number. "
+            "If that means missing, list it in missing_values (--missing-values)."
+        )
+    own: Floats = numbers[codes]
+    return own
+
+
+def _levels(
+    name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]", declared: bool
+) -> tuple[NDArray[Any], tuple[Hashable, ...]]:
+    """The codes and labels in their natural order: as declared or sorted, and then missing."""
+    if len(distinct) > MAX_LEVELS:
+        raise DataError(
+            f"Column {name!r} has {len(distinct):,} levels, and the limit is {MAX_LEVELS:,}. Exclude it, bin it, or "
+            "state it as continuous."
+        )
+    labels = distinct.tolist()
+    if distinct.inferred_type == "floating" and _evident_type(distinct) is None:  # gaps make whole numbers floats
+        labels = [int(label) for label in labels]
+    order = list(range(len(labels)))
+    try:
+        order = order if declared else sorted(order, key=labels.__getitem__)
+    except TypeError:
+        order.sort(key=lambda code: (type(labels[code]).__name__, str(labels[code])))
+    recoded = np.append(np.argsort(order), len(order))[codes]
+    return recoded, (*(labels[code] for code in order), *([None] if (codes < 0).any() else []))

@@ -1,0 +1,1 @@
+"""Every file format that is written or read, except those of data tables."""

@@ -1,0 +1,144 @@
+"""The Jaakkola format for local scores.
+
+    2              the number of variables
+    A 2            a variable's name or number, and how many parent sets follow
+    -1.5 1 B       a score, the number of parents, and the parents
+    -2.0 0
+    B 1
+    -3.0 0
+
+Fields are separated by white space, so white space and % in a name are written as in a URL: "a b" is a%20b.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from itertools import compress
+from urllib.parse import quote, unquote
+
+import numpy as np
+import pandas as pd
+
+from polybn._core.bitset import Flags, Floats, Ints, from_pairs, sizes, unpack
+from polybn._core.errors import DataError, listed
+from polybn._core.files import FilePath, read_text, write_text
+from polybn._core.score_table import ScoreTable, build_table
+from polybn._data.limits import LARGEST_SCORE, check_variables
+
+
+def write_jkl(path: FilePath, names: Sequence[Hashable], table: ScoreTable) -> None:
+    fields = [re.sub(r"[\s%\0]", lambda match: quote(match[0]), str(name)) for name in names]
+    if unfit := [field for field, count in Counter(fields).items() if count > 1 or not field]:
+        raise DataError(f"The name {listed(unfit)} is empty or not unique as text. Write with numbered=True.")
+    lines = [str(len(fields))]
+    for field, first, end in zip(fields, table.starts[:-1], table.starts[1:], strict=True):
+        lines.append(f"{field} {end - first}")
+        members = unpack(table.masks[first:end], len(fields)).tolist()
+        for score, flags in zip(table.scores[first:end].tolist(), members, strict=True):
+            parents = list(compress(fields, flags))
+            lines.append(" ".join([repr(score), str(len(parents)), *parents]))
+    write_text(path, "\n".join(lines) + "\n")
+
+
+def read_jkl(path: FilePath) -> tuple[tuple[Hashable, ...], ScoreTable]:
+    """Names and families. The names are integers if all are written as such. A score of -inf rules its set out."""
+    lines = _Lines(path)
+    headers = _find_headers(lines)
+    fields = lines.fields[lines.starts[headers]].tolist()
+    names: list[Hashable] = [unquote(field.decode()) for field in fields]
+    lines.refuse(headers, pd.Index(names).duplicated(), "this variable is listed twice")
+    if all(re.fullmatch(rb"0|[1-9][0-9]{0,17}", field) for field in fields):
+        names = [int(field) for field in fields]
+
+    rows = np.setdiff1d(np.arange(1, len(lines.starts)), headers, assume_unique=True)
+    children = np.searchsorted(headers, rows) - 1
+    scores, masks = _read_scores(lines, rows), _read_parents(lines, rows, children, fields)
+    order = np.lexsort((*masks.T, children))
+    repeats = (masks[order[1:]] == masks[order[:-1]]).all(axis=1) & (np.diff(children[order]) == 0)
+    lines.refuse(rows[order[1:]], repeats, "this parent set is listed twice for its variable")
+
+    possible = scores > -np.inf
+    table = build_table(len(names), children[possible], masks[possible], scores[possible])
+    stuck = table.any_acyclic_choice() < 0
+    lines.refuse(
+        headers, stuck, f"no acyclic network exists: every parent set of {listed(compress(names, stuck))} needs a cycle"
+    )
+    return tuple(names), table
+
+
+class _Lines:
+    """The lines that are not blank: line i has the `lengths[i]` fields from `fields[starts[i]]` on."""
+
+    def __init__(self, path: FilePath) -> None:
+        content = read_text(path).encode()
+        octets = np.frombuffer(b"\n" + content, dtype=np.uint8)
+        blank = (octets == ord(" ")) | (octets - ord("\t") <= ord("\r") - ord("\t"))  # as in bytes.split
+        fields_before = np.searchsorted(np.flatnonzero(blank[:-1] & ~blank[1:]), np.flatnonzero(octets == ord("\n")))
+        self.path = path
+        self.fields = np.fromiter(content.split(), dtype=object)
+        lengths = np.diff(fields_before, append=len(self.fields))
+        self.numbers = np.flatnonzero(lengths) + 1
+        self.starts, self.lengths = fields_before[lengths > 0], lengths[lengths > 0]
+
+    def error(self, line: int, cause: str) -> DataError:
+        text = b" ".join(self.fields[self.starts[line] :][: self.lengths[line]]).decode()
+        return DataError(f"{self.path}, line {self.numbers[line]} ({text[:60]!r}): {cause}.")
+
+    def refuse(self, lines: Ints, faulty: Flags, cause: str) -> None:
+        if faulty.any():
+            raise self.error(int(lines[faulty].min()), cause)
+
+    def count(self, line: int, length: int, expected: str) -> int:
+        """The positive whole number that ends a line of `length` fields."""
+        field = self.fields[self.starts[line] + self.lengths[line] - 1]
+        if self.lengths[line] != length or not re.fullmatch(rb"0*[1-9][0-9]{0,17}", field):
+            raise self.error(line, f"expected {expected}")
+        return int(field)
+
+
+def _find_headers(lines: _Lines) -> Ints:
+    variables = lines.count(0, 1, "the number of variables")
+    check_variables(variables, str(lines.path))
+    headers: list[int] = []
+    line, end = 1, len(lines.starts)
+    while len(headers) < variables and line < end:
+        headers.append(line)
+        line += 1 + lines.count(line, 2, "a variable and its number of parent sets, at least 1")
+    if line > end:
+        raise lines.error(end - 1, f"the file is truncated: its last variable lacks {line - end} parent sets")
+    if len(headers) < variables:
+        raise lines.error(end - 1, f"the file is truncated after {len(headers)} of {variables} variables")
+    if line < end:
+        raise lines.error(line, f"the file goes on after its {variables} variables")
+    return np.array(headers)
+
+
+def _read_scores(lines: _Lines, rows: Ints) -> Floats:
+    fields = lines.fields[lines.starts[rows]]
+    try:
+        scores = fields.astype(float)
+    except ValueError:
+        scores = pd.to_numeric(np.array([field.decode() for field in fields], dtype=object), errors="coerce")
+    if b"_" in b"".join(fields):  # Python reads 1_0 as 10
+        scores[[b"_" in field for field in fields]] = np.nan
+    lines.refuse(rows, np.isnan(scores), "the score is NaN or not a number")
+    lines.refuse(rows, (np.abs(scores) > LARGEST_SCORE) & (scores > -np.inf), "the score is infinite or too large")
+    return scores
+
+
+def _read_parents(lines: _Lines, rows: Ints, children: Ints, names: list[bytes]) -> Ints:
+    counts = lines.lengths[rows] - 2
+    lines.refuse(rows, counts < 0, "the line is truncated: the number of parents is missing")
+    spelled = np.array([b"%d" % count for count in range(counts.max() + 1)], dtype=object)
+    wrong = lines.fields[lines.starts[rows] + 1] != spelled[counts]
+    lines.refuse(rows, wrong, "the line is truncated, or has another number of parents than it states")
+
+    owners = np.repeat(np.arange(len(rows)), counts)
+    fields = lines.fields[np.arange(len(owners)) + (lines.starts[rows] + 2 - (np.cumsum(counts) - counts))[owners]]
+    parents = pd.Index(names, dtype=object).get_indexer(pd.Index(fields, dtype=object))
+    for position in np.flatnonzero(parents < 0)[:1]:
+        raise lines.error(rows[owners[position]], f"unknown parent {fields[position].decode()!r}")
+    lines.refuse(rows[owners], parents == children[owners], "a variable cannot be its own parent")
+    masks = from_pairs(owners, parents, len(rows), len(names))
+    lines.refuse(rows, sizes(masks) != counts, "a parent is named twice")
+    return masks

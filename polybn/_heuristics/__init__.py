@@ -1,0 +1,1 @@
+"""Good networks, with no proof."""

@@ -1,0 +1,54 @@
+"""The schedule of the search over orders: runs that grow longer, from random orders and from the best network."""
+
+from functools import cached_property
+
+import numpy as np
+
+from polybn._core.bitset import Floats
+from polybn._core.search_state import SearchState
+from polybn._heuristics.order_search import OrderSearch, positions
+from polybn._runtime.context import RunContext
+
+
+class Annealer:
+    """Improves a standing. Temperatures are shares of the best network's mean shortfall a variable.
+
+    Annealers on the same table differ in their `stream`, so that they do not repeat each other's runs.
+    """
+
+    def __init__(self, state: SearchState, context: RunContext, stream: int = 0) -> None:
+        self.state, self.context, self.table = state, context, state.table
+        self.rng = np.random.default_rng([context.seed, stream])
+        self.work, self.runs = 0.0, 0
+
+    @cached_property
+    def search(self) -> OrderSearch:
+        return OrderSearch(self.table)
+
+    def run_once(self) -> None:
+        if not self.runs:  # a quick descent, so that the shortfall is that of a fair network
+            self._anneal(self.rng.random(self.table.variables), 1e-6, 1e-6, 5)
+        sweeps = 100 << min(self.runs // 12, 5)
+        if self.runs % 3 < 2:
+            self._anneal(self.rng.random(self.table.variables), 0.3, 0.003, sweeps)
+        else:
+            self._anneal(positions(self.table, self.state.incumbent), 0.05, 0.001, sweeps)
+        self.runs += 1
+
+    def polish(self, priority: Floats) -> None:
+        """A short, cool run from an order that is thought to be good."""
+        self._anneal(priority, 0.01, 1e-4, 10)
+
+    def catch_up(self, work: float) -> None:
+        """Go on until the work done, in nominal seconds, reaches `work`."""
+        while self.work < work and not self.state.proved_by:
+            self.run_once()
+
+    def _anneal(self, priority: Floats, hot: float, cold: float, sweeps: int) -> None:
+        table, moves = self.table, sweeps * self.table.variables
+        shortfall = (table.scores[table.starts[:-1]].sum() - self.state.score) / table.variables
+        temperatures = (shortfall + 1e-9) * hot * (cold / hot) ** (np.arange(moves) / moves)
+        self.state.update_incumbent(self.search.anneal(priority, temperatures, self.rng, self.context))
+        work = 2e-4 + moves * (4.5e-8 * table.variables + 4e-9 * table.families / table.variables)
+        self.work += work
+        self.context.add_work(work)

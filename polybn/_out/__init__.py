@@ -1,1 +1,0 @@
-"""What is made from a result: fitted models, exports, comparisons, pictures and reports."""

@@ -1,0 +1,1 @@
+"""Parent set identification: from a dataset to a score table."""

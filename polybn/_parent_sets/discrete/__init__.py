@@ -1,0 +1,1 @@
+"""Scoring the parent sets of discrete children, by counting rows."""

@@ -1,0 +1,219 @@
+"""Scoring over the whole lattice of subsets, for few variables and a high limit.
+
+A score-equivalent score is F(parents ∪ child) - F(parents) for one function F on sets, so each set is counted once
+and not once for each child. With t as in `terms` and q(T) the number of configurations of T, F(T) is the sum of
+t(count, a) over the cells of T, where a = ess / q(T) for BDeu; for the likelihood it is that sum less penalty · q(T).
+"""
+
+import math
+import threading
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polybn._core.bitset import Floats, Ints, lowest, pack, popcount
+from polybn._core.jit import inlined, kernel
+from polybn._parent_sets.discrete.partition import Columns
+from polybn._parent_sets.discrete.terms import Terms, find_slot, look_up, make_terms
+from polybn._parent_sets.pruning import TIE
+from polybn._parent_sets.request import Families, ScoringRequest
+from polybn._runtime.context import RunContext
+from polybn._scores.base import BDEU_FORM, LIKELIHOOD, Formula
+
+_FAMILIES_PER_SET = 3  # the walk scores about this many families in the time that the lattice needs for one set
+_FEWEST_VARIABLES, _MAX_VARIABLES, _MAX_LEVELS = 13, 26, 32
+_HALF = _MAX_VARIABLES // 2
+_STEP_WORK = 2**24  # rows × sets
+
+
+class _Partitions(NamedTuple):
+    """For the first d members of a set: `live[d]` rows that share a cell, their cells, and how many rows do not."""
+
+    live: Ints
+    alone: Ints
+    configurations: Floats
+    rows: NDArray[np.uint32]
+    cells: NDArray[np.uint32]
+    tally: NDArray[np.uint32]  # scratch by (cell, level), all 0 between uses
+    label: NDArray[np.uint32]
+    seen: NDArray[np.uint32]
+
+
+def suits_lattice(request: ScoringRequest, context: RunContext) -> bool:
+    """Whether the lattice is the cheaper way. The choice does not depend on the number of threads."""
+    columns, (form, weight), variables = request.columns, request.score._formula(request.rows), len(request.limits)
+    if form not in (LIKELIHOOD, BDEU_FORM) or not request.prune:
+        return False
+    if not _FEWEST_VARIABLES <= variables <= _MAX_VARIABLES:
+        return False
+    if (
+        columns.levels.max() > _MAX_LEVELS
+        or (32 << variables) + 12 * variables * len(columns.weights) > context.memory_limit
+    ):
+        return False
+    limits = request.limits
+    if form == LIKELIHOOD:  # the walk ends where the penalty passes the entropy of a binary child
+        affordable = np.cumprod(np.sort(columns.levels), dtype=float) * weight < columns.weights.sum() * math.log(2) / 2
+        limits = np.minimum(limits, affordable.sum())
+    return request.families(limits) > _FAMILIES_PER_SET << variables
+
+
+def score_lattice(request: ScoringRequest, context: RunContext) -> list[Families]:
+    variables, rows = len(request.limits), len(request.columns.weights)
+    values, codes = np.zeros(2**variables), _codes(request.columns)
+    length = min(max(1, _STEP_WORK // rows), max(1, len(values) // 16))
+    starts = range(0, len(values), length)
+    work = partial(_fill, request, codes, values, length, threading.local())
+    for done, _ in enumerate(context.map(work, starts)):
+        context.report("counting all sets", done / len(starts))
+
+    # Each child's pass holds half a lattice, so no more than the memory allows run at once.
+    at_once = max(1, context.memory_limit // (4 << variables) - 4)
+    groups = np.array_split(request.children, -(-len(request.children) // at_once))
+    return [
+        families for group in groups for families in context.map(partial(_families, request, values), group.tolist())
+    ]
+
+
+def _codes(columns: Columns) -> NDArray[np.uint8]:
+    codes = np.empty((len(columns.levels), len(columns.weights)), dtype=np.uint8)
+    for column, (first, end) in enumerate(zip(columns.first_group[:-1], columns.first_group[1:], strict=True)):
+        starts = columns.group_starts[first : end + 1]
+        codes[column, columns.rows[starts[0] : starts[-1]]] = np.repeat(np.arange(end - first), np.diff(starts))
+    return codes
+
+
+def _fill(
+    request: ScoringRequest, codes: NDArray[np.uint8], values: Floats, length: int, local: threading.local, start: int
+) -> None:
+    columns, depths, rows = request.columns, len(codes) + 1, codes.shape[1]
+    if not hasattr(local, "parts"):
+        local.terms = make_terms(int(columns.weights.sum()))
+        lists, scratch = np.zeros((2, depths, rows + 1), np.uint32), np.zeros((3, (rows + 1) * _MAX_LEVELS), np.uint32)
+        local.parts = _Partitions(np.full(depths, rows), np.zeros(depths, np.int64), np.ones(depths), *lists, *scratch)
+        local.parts.rows[0, :rows] = np.arange(rows)
+    end, largest = min(start + length, len(values)), int(request.limits.max()) + 1
+    formula = request.score._formula(request.rows)
+    _count_range(formula, columns, codes, local.terms, local.parts, largest, start, values[start:end])
+
+
+@kernel
+def _count_range(
+    formula: Formula,
+    columns: Columns,
+    codes: NDArray[np.uint8],
+    terms: Terms,
+    parts: _Partitions,
+    largest: int,
+    start: int,
+    values: Floats,
+) -> None:
+    """F for the masks from `start` on. Members are added from the highest down, so a mask refines an earlier one's
+    partition by its lowest member; only the first mask needs all its members."""
+    for index in range(len(values)):
+        members = start + index
+        depth = 0 if index == 0 else popcount(members) - 1
+        for column in range(len(codes) - 1 if index == 0 else lowest(members), -1, -1):
+            if members >> column & 1 and depth < largest:
+                values[index] = _refine(
+                    formula, terms, parts, depth, codes[column], columns.levels[column], columns.weights, column > 0
+                )
+                depth += 1
+            if index:
+                break
+        if members == 0:
+            prior = 0.0 if formula.form == LIKELIHOOD else formula.weight
+            rows = 0
+            for weight in columns.weights:
+                rows += weight
+            values[0] = look_up(terms, find_slot(terms, prior), rows) - (formula.weight if prior == 0 else 0.0)
+
+
+@inlined
+def _refine(
+    formula: Formula,
+    terms: Terms,
+    parts: _Partitions,
+    depth: int,
+    codes: NDArray[np.uint8],
+    levels: int,
+    weights: NDArray[np.uint8],
+    keep: bool,
+) -> float:
+    """Split a partition by a column and return F. With `keep`, store the result as the next partition."""
+    rows, cells, tally, seen = parts.rows[depth][: parts.live[depth]], parts.cells[depth], parts.tally, parts.seen
+    count = np.uint64(0)
+    for index in range(len(rows)):
+        key = np.uint32(cells[index] * levels + codes[rows[index]])
+        seen[count] = key
+        count += np.uint64(tally[key] == 0)
+        tally[key] += weights[rows[index]]
+
+    configurations = parts.configurations[depth] * levels
+    prior = 0.0 if formula.form == LIKELIHOOD else formula.weight / configurations
+    slot = find_slot(terms, prior)
+    total = parts.alone[depth] * terms.values[slot, 1] - (formula.weight * configurations if prior == 0 else 0.0)
+    if keep:
+        for cell in range(count):
+            parts.label[seen[cell]] = cell
+        live = np.uint64(0)
+        for index in range(len(rows)):
+            key = np.uint32(cells[index] * levels + codes[rows[index]])
+            parts.rows[depth + 1, live], parts.cells[depth + 1, live] = rows[index], parts.label[key]
+            live += np.uint64(tally[key] > 1)
+        parts.live[depth + 1], parts.configurations[depth + 1] = live, configurations
+        parts.alone[depth + 1] = parts.alone[depth] + len(rows) - np.int64(live)
+    for key in seen[:count]:
+        total += look_up(terms, slot, tally[key])
+        tally[key] = 0
+    return float(total)
+
+
+def _families(request: ScoringRequest, values: Floats, child: int) -> Families:
+    banned, required = int(pack(~request.rules.allowed[child])[0]), int(pack(request.rules.required[child])[0])
+    by_size, by_edge = request.prior
+    by_size = np.where(np.arange(len(by_size)) <= request.limits[child], by_size, -np.inf)
+    logs = np.zeros(2 * _HALF)
+    logs[: len(by_edge)] = by_edge[child] if by_edge.size else 0.0
+    halves = np.zeros((2, 1))
+    for bit in range(_HALF):
+        halves = np.hstack([halves, halves + logs[bit::_HALF, None]])
+    best, kept = np.full(len(values) // 2, -np.inf), np.empty(len(values) // 2, dtype=np.int32)
+    masks = kept[: _keep_best(values, child, banned, required, by_size, halves, best, kept)].astype(np.int64)
+    prior = request.prior.of_families(np.full(len(masks), child), masks[:, None])
+    scores = values[masks | 1 << child] - values[masks] + prior
+    return np.full(len(masks), child), masks[:, None], scores
+
+
+@kernel
+def _keep_best(
+    values: Floats,
+    child: int,
+    banned: int,
+    required: int,
+    by_size: Floats,
+    halves: Floats,
+    best: Floats,
+    kept: NDArray[np.int32],
+) -> int:
+    """List a child's sets that beat their subsets. `best` is indexed by the masks with the child's bit taken out.
+
+    When all sets before `index` are final, the 2^v sets from `index` on, v being its lowest member, inherit from the
+    2^v sets just before. By then `index` itself has inherited from all its subsets. `halves` holds the log weights of
+    the edges from each subset of the lower, and of the upper, half of the variables.
+    """
+    count, below = 0, (1 << child) - 1
+    for index in range(len(best)):
+        length = index & -index
+        heirs, sources = best[index : index + length], best[index - length : index]
+        for offset in range(length):
+            heirs[offset] = max(heirs[offset], sources[offset])
+        mask = index & below | (index & ~below) << 1
+        score = values[mask | 1 << child] - values[mask] + by_size[popcount(mask)]
+        score += halves[0, mask & (1 << _HALF) - 1] + halves[1, mask >> _HALF]
+        if score > best[index] + TIE and not mask & banned and not required & ~mask:
+            best[index], kept[count] = score, mask
+            count += 1
+    return count

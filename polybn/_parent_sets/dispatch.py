@@ -1,0 +1,99 @@
+"""The table of families: each child is scored in the way that suits its type, the score and the limits."""
+
+from collections.abc import Callable, Iterable
+from itertools import compress
+
+import numpy as np
+
+from polybn._core.bitset import Ints
+from polybn._core.errors import ConstraintError, listed
+from polybn._core.score_table import ScoreTable, build_table
+from polybn._data.encoding import Dataset
+from polybn._graph.constraints import Constraints, ParentRules, combined, parent_rules
+from polybn._parent_sets.custom import FunctionWalk
+from polybn._parent_sets.discrete.lattice import score_lattice, suits_lattice
+from polybn._parent_sets.discrete.partition import list_columns, moved_rows
+from polybn._parent_sets.discrete.scorer import DiscreteWalk
+from polybn._parent_sets.enumeration import ParentSetEnumerator
+from polybn._parent_sets.gaussian.regression import measure
+from polybn._parent_sets.gaussian.scorer import ContinuousWalk
+from polybn._parent_sets.max_parents import parent_limits
+from polybn._parent_sets.request import MEMORY_ADVICE, Families, ScoringRequest, check_families
+from polybn._problem.options import ScoreOptions, binding_types, choose_score
+from polybn._runtime.context import RunContext
+from polybn._scores.base import UserScore
+from polybn._scores.priors import log_prior, stated_prior
+
+_ROWS_PER_CALL = 10**6  # for max_parents="auto", a call of a user's function costs as much as counting this many rows
+
+
+def make_request(data: Dataset, options: ScoreOptions, prune: bool) -> ScoringRequest:
+    score, constraints = choose_score(data, options), combined(Constraints(), options.constraints)
+    prior = log_prior(stated_prior(options.parent_prior), data.names)
+    rules = parent_rules(constraints, data.names, binding_types(score, data.types))
+    varying = (data.levels > 1) | data.continuous
+    rules = ParentRules(rules.allowed & varying & varying[:, None] | rules.required, rules.required)
+
+    columns, measurements, frame = list_columns(data), None, None
+    if isinstance(score, UserScore):
+        frame, rows = data.frame, _ROWS_PER_CALL
+    elif data.continuous.any():
+        measurements = measure(data, score)
+        rows = len(measurements.factor) if data.continuous.all() else data.rows
+    else:
+        rows = len(columns.weights)
+    limits = parent_limits(options.max_parents, data.names, rules, rows)
+    return ScoringRequest(
+        data.names, score, columns, measurements, frame, rules, limits, prior, prune, np.arange(len(limits))
+    )
+
+
+def find_families(request: ScoringRequest, context: RunContext) -> list[Families]:
+    """The families of `request.children`, in pieces."""
+    children, found = request.children, list[Families]()
+    if not request.prune:
+        need = 3 * request.families() * (24 + len(request.names) // 8)
+        context.require_memory(need, "A table without pruning", MEMORY_ADVICE)
+    if request.frame is not None:
+        check_families(request.families())
+        _walk(FunctionWalk, request, children, context, found)
+        return found
+    if request.measurements is not None:
+        continuous = request.measurements.places[children] >= 0
+        _walk(ContinuousWalk, request, children[continuous], context, found)
+        request = request._replace(children=(children := children[~continuous]))
+    if len(children) and suits_lattice(request, context):
+        return found + score_lattice(request, context)
+    by_levels = np.lexsort((moved_rows(request.columns)[children], request.columns.levels[children]))
+    _walk(DiscreteWalk, request, children[by_levels], context, found)
+    return found
+
+
+def table_of(request: ScoringRequest, found: Iterable[Families]) -> ScoreTable:
+    """The table from the pieces of all children."""
+    children, masks, scores = (np.concatenate(part) for part in zip(*found, strict=True))
+    table = build_table(len(request.names), children, masks, scores)
+    rules_out = request.frame is not None or request.measurements is not None
+    if rules_out and (stuck := table.any_acyclic_choice() < 0).any():
+        cause = (
+            "the score function gives -inf" if request.measurements is None else "a fit has too few rows or is exact"
+        )
+        raise ConstraintError(
+            f"No acyclic network has a score: {listed(compress(request.names, stuck))} has no usable parent set within "
+            f"the constraints, because {cause}."
+        )
+    return table
+
+
+def _walk(
+    kind: Callable[[ScoringRequest, Ints, RunContext, list[Families]], ParentSetEnumerator],
+    request: ScoringRequest,
+    children: Ints,
+    context: RunContext,
+    found: list[Families],
+) -> None:
+    groups: dict[bytes, list[int]] = {}
+    for child in children.tolist():
+        groups.setdefault(request.rules.required[child].tobytes(), []).append(child)
+    for group in groups.values():
+        kind(request, np.array(group), context, found).finish()

@@ -1,0 +1,1 @@
+"""Scoring the parent sets of continuous children, by regression."""

@@ -1,0 +1,1 @@
+"""Approximate posteriors by Markov chain Monte Carlo."""

@@ -1,0 +1,74 @@
+"""The user's own weights: q on a variable's predecessors in the order, and q′ on its parents."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import compress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from polybn._core.bitset import Flags, Floats, Ints
+from polybn._core.errors import OptionError
+from polybn._graph.constraints import VariableIndex
+from polybn._problem.local_scores import LocalScores
+from polybn._runtime.context import RunContext
+from polybn.dp._dense.blocks import NO_PLACES
+
+SetWeight = Callable[[Any, frozenset[Any]], float]
+OrderPrior = Mapping[Any, Sequence[float]] | SetWeight | None
+
+
+class PredecessorPrior:
+    """`order_prior`, checked. `weighted` flags the variables whose q need not be uniform."""
+
+    def __init__(self, order_prior: OrderPrior, names: tuple[Hashable, ...]) -> None:
+        self.names, self.function = names, order_prior if callable(order_prior) else None
+        self.weighted: Flags = np.full(len(names), self.function is not None)
+        self.by_size: dict[int, Floats] = {}
+        if isinstance(order_prior, Mapping):
+            numbers = VariableIndex(names)
+            for name, weights in order_prior.items():
+                if np.shape(weights) != (len(names),):
+                    raise OptionError(f"order_prior needs {len(names)} weights for {name!r}: one for each position.")
+                self.by_size[numbers[name]] = np.array([log_weight("order_prior", name, each) for each in weights])
+                self.weighted[numbers[name]] = True
+        elif order_prior is not None and self.function is None:
+            raise OptionError("order_prior must be a mapping from variables to weights by position, or a function.")
+
+    def entries(self, members: Ints) -> int:
+        return len(members) << len(members) if self.function else 0
+
+    def logs(self, members: Ints, earlier: Flags, context: RunContext) -> Floats:
+        """ln q for one layer, as `Problem.places` holds it."""
+        if not self.weighted[members].any():
+            return NO_PLACES
+        if self.function is None:
+            rows = [self.by_size.get(member, np.zeros(len(self.names))) for member in members.tolist()]
+            return np.array(rows)[:, earlier.sum() :][:, : len(members)].copy()
+        names, before = [self.names[member] for member in members], frozenset(compress(self.names, earlier))
+        logs = np.full((len(names), 2 ** len(names)), -np.inf)
+        for mask in range(2 ** len(names)):
+            context.report("calling order_prior", mask / 2 ** len(names))
+            predecessors = before.union(name for bit, name in enumerate(names) if mask >> bit & 1)
+            for bit, name in enumerate(names):
+                if not mask >> bit & 1:
+                    logs[bit, mask] = log_weight("order_prior", name, self.function(name, predecessors))
+        return logs
+
+
+def family_logs(function: SetWeight, scores: LocalScores, context: RunContext) -> Floats:
+    """ln q′ of each family in the table."""
+    logs = np.empty(len(scores))
+    for family, (child, parents, _) in enumerate(scores):
+        context.report("calling parent_prior", family / len(logs))
+        logs[family] = log_weight("parent_prior", child, function(child, frozenset(parents)))
+    return logs
+
+
+def log_weight(option: str, variable: Hashable, weight: object) -> float:
+    if not isinstance(weight, Real | np.bool_) or not 0 <= float(weight) < math.inf:
+        raise OptionError(
+            f"{option} has the weight {weight!r} for {variable!r}. A weight is a finite number, 0 or more."
+        )
+    return math.log(weight) if weight else -math.inf

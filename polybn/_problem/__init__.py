@@ -1,0 +1,1 @@
+"""From data and options to the problem that an engine solves."""

@@ -1,0 +1,83 @@
+"""The pictures that matplotlib draws: edge probabilities, and the course of a search."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polybn._core.optional import library
+from polybn._formats.escaping import printable
+from polybn._report.graphviz import Picture
+
+_CELL = 0.24  # inches: room for a name in 9 points
+_MAX_INCHES = 40
+
+
+def draw_heat_map(probabilities: pd.DataFrame) -> Picture:
+    """P(row -> column). The figure grows with the table, so that every name can be read."""
+    count = len(probabilities)
+    cell = min(0.42 if count <= 12 else _CELL, _MAX_INCHES / count)
+    side = max(count * cell, 1.6)
+    figure = _figure(side, side)
+    axes = figure.add_axes((0, 0, 1, 1))
+    values = probabilities.to_numpy(dtype=float)
+    mesh = axes.imshow(values, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    names = [printable(str(name)) for name in probabilities.index]
+    font = {"fontsize": min(9, 40 * cell), "parse_math": False, "usetex": False}
+    axes.set_xticks(range(count), names, rotation=90, **font)
+    axes.set_yticks(range(count), names, **font)
+    axes.set(xlabel="child", ylabel="parent")
+    axes.tick_params(length=0)
+    for rule in (axes.hlines, axes.vlines):
+        rule(np.arange(count - 1) + 0.5, -0.5, count - 0.5, color="#dddddd", linewidth=0.5)
+    if count <= 12:
+        for row, column in np.argwhere(values >= 0.005):
+            value = values[row, column]
+            ink = "white" if value > 0.6 else "black"
+            axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=8, color=ink)
+    height = min(1, 3 / side)
+    figure.colorbar(mesh, cax=figure.add_axes((1 + 0.15 / side, 1 - height, 0.15 / side, height)), label="probability")
+    return _picture(figure)
+
+
+def draw_history(history: Sequence[tuple[float, float, float]]) -> Picture:
+    """The best score and the bound over time, and below them their gap, whose end the first panel is too coarse for."""
+    figure = _figure(7, 4.4)
+    above, below = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    seconds, best, bound = np.array(history, dtype=float).reshape(-1, 3).T
+    steps = {"where": "post", "marker": "o", "markersize": 3}
+    above.step(seconds, bound, color="#d55e00", linestyle="--", label="bound", **steps)
+    above.step(seconds, best, color="#0072b2", label="best network so far", **steps)
+    above.set_ylabel("score (nats)")
+    above.ticklabel_format(axis="y", style="plain", useOffset=False)
+    above.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    below.set_yscale("symlog", linthresh=1)
+    below.step(seconds, bound - best, color="#333333", clip_on=False, **steps)
+    below.set(xlabel="seconds of search", ylabel="gap (nats)", ylim=(0, 2 * (bound - best).max(initial=1)))
+    below.set_xlim(left=0)
+    for axes in (above, below):
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="#eeeeee")
+    return _picture(figure)
+
+
+def _figure(width: float, height: float) -> Any:
+    """A figure outside pyplot, which needs no screen and leaves the user's figures alone."""
+    return library("matplotlib.figure", "Drawing a chart").Figure(figsize=(width, height), facecolor="white")
+
+
+def _picture(figure: Any) -> Picture:
+    def render(kind: str) -> bytes:
+        import matplotlib
+
+        stream = io.BytesIO()
+        with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+            if kind == "svg":  # the text stays text, and the viewer's fonts draw it
+                warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            figure.savefig(stream, format=kind, dpi=144, bbox_inches="tight")
+        return stream.getvalue()
+
+    return Picture(render)

@@ -1,0 +1,160 @@
+"""HTML for Jupyter and for reports. Each function escapes the texts that it is given; `body` and `parts` are HTML."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from html import escape, unescape
+from importlib import import_module
+from typing import Any
+
+from polybn._core.errors import OptionError, PolybnWarning
+from polybn._core.files import FilePath, format_suffix, write_text
+from polybn._core.optional import NotInstalledError
+from polybn._formats.escaping import printable
+from polybn._graph.constraints import Constraints
+from polybn._graph.network import Network
+from polybn._report.graphviz import Picture
+from polybn._runtime.context import format_bytes
+
+_STYLE = """
+.polybn table { border-collapse: collapse; margin: 0.5em 0; }
+.polybn table th, .polybn table td { text-align: left; vertical-align: top; padding: 0.2em 1.2em 0.2em 0; }
+.polybn td { overflow-wrap: anywhere; }
+.polybn tr { border-bottom: 1px solid #8883; }
+.polybn figure { margin: 1em 0; overflow-x: auto; }
+.polybn figure svg { max-width: 100%; height: auto; }
+.polybn figcaption, .polybn .note { opacity: 0.75; font-size: 0.9em; }
+.polybn .verdict { font-weight: bold; border-left: 0.35em solid #888; padding: 0.4em 0.7em; background: #8881; }
+.polybn .good { border-color: #009e73; }
+.polybn .doubt { border-color: #e69f00; }
+"""
+_PAGE_STYLE = """
+body { font: 16px/1.45 system-ui, sans-serif; color: #222; background: white; max-width: 68em; margin: 2em auto; }
+main { padding: 0 1em; }
+h1 { font-size: 1.6em; }
+h2 { font-size: 1.2em; margin-top: 1.8em; }
+"""
+_CAUSES = (
+    "An edge shows dependence in this table, and need not be a cause. A common cause that is not in the table, the "
+    "way that the rows were selected, or too few rows can add an edge or turn it round."
+)
+_MISSING = '<p class="note" data-missing>'
+
+
+def _text(value: object) -> str:
+    return escape(printable(str(value)))
+
+
+def note(text: str) -> str:
+    return f'<p class="note">{_text(text)}</p>'
+
+
+def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
+    """Without a header, the first cell of each row is its label."""
+    lines = ["".join(f"<th>{_text(cell)}</th>" for cell in header)] if header else []
+    tag = "td" if header else "th"
+    for first, *others in rows:
+        lines.append(f"<{tag}>{_text(first)}</{tag}>" + "".join(f"<td>{_text(cell)}</td>" for cell in others))
+    return "<table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def summary(title: str, facts: Mapping[str, str], settled: bool | None = None) -> str:
+    """The verdict, in the colour of whether it is `settled`, and the facts behind it."""
+    tone = {True: " good", False: " doubt", None: ""}[settled]
+    return f'<p class="verdict{tone}">{_text(title)}</p>' + (table(facts.items()) if facts else "")
+
+
+def figure(draw: Callable[[], Picture], caption: str = "", otherwise: str = "") -> str:
+    """A picture. If its library is absent, how to get that, and the HTML `otherwise`."""
+    try:
+        svg = draw()._repr_svg_()
+    except NotInstalledError as error:
+        return f"{otherwise}{_MISSING}{_text(error)}</p>"
+    # matplotlib's style sheet would apply to the whole page.
+    svg = svg.replace("*{stroke-linejoin", ".polybn svg *{stroke-linejoin")
+    # A wide picture scrolls rather than shrink until its names cannot be read.
+    least = 0.7 * float(svg.partition('width="')[2].partition("pt")[0])
+    svg = svg.replace("<svg", f'<svg style="min-width: {least:.0f}pt"', 1)
+    return f"<figure>{svg}{caption and f'<figcaption>{_text(caption)}</figcaption>'}</figure>"
+
+
+def shapes_caption(network: Network) -> str:
+    return " Boxes are discrete variables, and ellipses continuous." if len(set(network.types.values())) > 1 else ""
+
+
+def causes_note() -> str:
+    return note(_CAUSES)
+
+
+def section(heading: str, body: str) -> str:
+    return f"<section><h2>{_text(heading)}</h2>\n{body}</section>"
+
+
+def warnings_list(doubts: Sequence[str]) -> str:
+    return f"<ul>{''.join(f'<li>{_text(doubt)}</li>' for doubt in doubts)}</ul>" if doubts else ""
+
+
+def warnings_section(doubts: Sequence[str]) -> str:
+    return section("Warnings", warnings_list(doubts) or "<p>None.</p>")
+
+
+def variables_table(network: Network) -> str:
+    rows = [(name, network.types.get(name, "not known"), own) for name, own in network.parent_lists().items()]
+    star = note("* The direction of this edge is open.") if network.undirected else ""
+    return table(rows, ["variable", "type", "parents"]) + star
+
+
+def settings_section(settings: Mapping[str, Any]) -> str:
+    rows = {name: _setting(value) for name, value in settings.items()}
+    if isinstance(settings.get("memory_limit"), int):
+        rows["memory_limit"] = format_bytes(settings["memory_limit"])
+    return section("Settings", table(rows.items()))
+
+
+def _setting(value: Any, inner: bool = False) -> str:
+    if isinstance(value, Constraints):
+        given = {rule: own for rule, own in vars(value).items() if own or (rule == "allowed" and own is not None)}
+        return "; ".join(f"{rule}: {_setting(own)}" for rule, own in given.items()) or "none"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_setting(item, inner=True)}" for key, item in value.items()) or "none"
+    if isinstance(value, tuple | list):
+        listing = ", ".join(_setting(item, inner=True) for item in value)
+        return f"({listing})" if inner else listing or "none"
+    return "none" if value is None else str(value)
+
+
+def fragment(*parts: str) -> str:
+    """For a notebook's cell."""
+    return f'<div class="polybn"><style>{_STYLE}</style>{"".join(parts)}</div>'
+
+
+def check_report_name(path: FilePath) -> None:
+    if format_suffix(path) not in (".html", ".htm"):
+        raise OptionError(f"A report is a web page, so its name ends in .html, and {path} does not.")
+
+
+def write_report(path: FilePath, title: str, *parts: str) -> None:
+    """One page that runs no script and loads nothing, and tells the browser to allow neither."""
+    check_report_name(path)
+    body, version = "\n".join(parts), import_module("polybn").__version__
+    if _MISSING in body:
+        advice = unescape(body.partition(_MISSING)[2].partition("</p>")[0])
+        warnings.warn(f"The report lacks pictures. {advice}", PolybnWarning, stacklevel=3)
+    write_text(
+        path,
+        f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<title>{_text(title)}</title>
+<style>{_PAGE_STYLE}{_STYLE}</style>
+</head>
+<body><main class="polybn">
+<h1>{_text(title)}</h1>
+{body}
+{note(f"Made by polybn {version}.")}
+</main></body>
+</html>
+""",
+    )

@@ -1,0 +1,1 @@
+"""The public result objects. Their methods delegate to the packages below."""

@@ -1,0 +1,1 @@
+"""Time limits, memory, threads, executors and progress."""

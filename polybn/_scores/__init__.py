@@ -1,0 +1,1 @@
+"""What each score is: its parameters, its properties and its plain formula."""

@@ -1,1 +1,0 @@
-"""From coded data to the table of families."""

@@ -1,0 +1,65 @@
+import importlib
+import sys
+from pathlib import Path
+
+import pytest
+from numba.core.caching import CacheImpl
+
+from polybn._core import jit
+
+HELPER = "from polybn._core.jit import helper\n@helper\ndef value(): return {}"
+CALLERS = {
+    "by name": ("from polybn_callee import value", "value()", HELPER),
+    "as a module": ("import polybn_callee", "polybn_callee.value()", HELPER),
+    "a constant": ("from polybn_callee import VALUE", "VALUE", "VALUE = {}"),
+}
+
+
+@pytest.fixture
+def run_fresh(tmp_path, monkeypatch):
+    """Import and call a kernel as a new process would. Return its value and whether it came from the cache."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    monkeypatch.setattr("numba.config.CACHE_LOCATOR_CLASSES", "", raising=False)
+
+    def run(value, style="by name"):
+        statement, expression, callee = CALLERS[style]
+        caller = f"from polybn._core.jit import kernel\n{statement}\n@kernel\ndef call(): return {expression}"
+        (tmp_path / "polybn_caller.py").write_text(caller)
+        (tmp_path / "polybn_callee.py").write_text(callee.format(value))
+        jit._digest.cache_clear()
+        jit._source.cache_clear()
+        call = importlib.import_module("polybn_caller").call
+        outcome = call(), bool(call.stats.cache_hits)
+        del sys.modules["polybn_caller"], sys.modules["polybn_callee"]
+        return outcome
+
+    return run
+
+
+@pytest.mark.parametrize("style", CALLERS)
+def test_the_cache_follows_a_change_in_another_file(run_fresh, style):
+    assert [run_fresh(value, style) for value in (1, 1, 2)] == [(1, False), (1, True), (2, False)]
+
+
+@pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-9], lambda old: old[:999] + b"x" + old[999:]])
+def test_a_damaged_cache_file_is_compiled_again(run_fresh, tmp_path, damage):
+    run_fresh(3)
+    (file,) = tmp_path.rglob("*.nbc")
+    file.write_bytes(damage(file.read_bytes()))
+    assert [run_fresh(3), run_fresh(3)] == [(3, False), (3, True)]
+
+
+def test_kernels_run_uncached_when_writing_fails(run_fresh, tmp_path, monkeypatch):
+    def too_large(*arguments):
+        raise OSError(27, "File too large")
+
+    monkeypatch.setattr(Path, "replace", too_large)
+    assert run_fresh(4) == (4, False)
+    assert not list((tmp_path / "__pycache__").iterdir())
+
+
+def test_kernels_work_with_no_folder_to_write_to(run_fresh, monkeypatch):
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert [run_fresh(5), run_fresh(5)] == [(5, False), (5, False)]
