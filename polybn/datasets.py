@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from polybn._runtime.context import whole_number
+from polybn._core.errors import whole_number
 
 __all__ = ["asia", "parity1", "parity2"]
 

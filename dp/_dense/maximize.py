@@ -44,7 +44,7 @@ def maximize_dense(state: SearchState, context: RunContext) -> None:
 def _best_choice(table: ScoreTable, context: RunContext, announce: bool = False) -> tuple[float, Ints]:
     budget = full_budget(table.variables, table.families, context)
     if announce and budget.split.pairs:
-        context.warnings.append(budget.statement(f"The DP over {table.variables} variables"))
+        context.warn("split-into-pieces", budget.statement(f"The DP over {table.variables} variables"))
     with task_pool((table, budget.split), context, here=budget.is_small) as pool:
         pieces = pool.pieces(_best_ending, range(budget.split.pieces), f"DP over {table.variables} variables")
         optimum, choice = max(pieces, key=lambda outcome: outcome[0])

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polybn._core.bitset import Floats, lowest, popcount
-from polybn._core.errors import OptionError
+from polybn._core.errors import OptionError, whole_number
 from polybn._core.jit import helper, inlined, int64, kernel
-from polybn._runtime.context import RunContext, whole_number
+from polybn._runtime.context import RunContext
 from polybn.dp._dense.semiring import Max, Ring, Semiring, Values, absorb, empty, from_logs, plus, ring_named, to_logs
 
 _CHUNK = 2**16

@@ -14,7 +14,8 @@ import numpy as np
 
 from polybn._core.bitset import Ints
 from polybn._core.errors import MemoryLimitError
-from polybn._runtime.context import RunContext, format_bytes, format_seconds
+from polybn._core.units import format_bytes, format_seconds
+from polybn._runtime.context import RunContext
 
 LOW_VARIABLES = 13
 MAX_VARIABLES = 62

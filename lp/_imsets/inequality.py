@@ -12,8 +12,8 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-from polybn._core.errors import OptionError, unknown
-from polybn._runtime.context import whole_number
+from polybn._core.errors import OptionError, unknown, whole_number
+from polybn._core.public import public
 from polybn.lp._imsets import notation
 from polybn.lp._imsets.vectors import (
     EMPTY,
@@ -47,6 +47,7 @@ _MAX_WRITTEN_OUT = 4
 _ROUNDING = 1e-7
 
 
+@public("polybn.lp")
 class Inequality:
     """Σ coefficient · coordinate ≤, ≥ or = bound. Two are equal when they are the same up to a factor.
 
@@ -204,6 +205,7 @@ class Inequality:
         return f"<Inequality: {self}>"
 
 
+@public("polybn.lp")
 class Cluster(Inequality):
     """The k-cluster inequality of a set C, in η: at least k of its members have fewer than k parents in C.
 

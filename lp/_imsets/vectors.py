@@ -15,8 +15,8 @@ from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
-from polybn._core.errors import OptionError, listed, unknown
-from polybn._runtime.context import whole_number
+from polybn._core.errors import OptionError, listed, unknown, whole_number
+from polybn._core.public import public
 from polybn.lp._imsets.notation import number_text, term_text
 
 Space = Literal["family", "standard", "characteristic"]
@@ -33,6 +33,7 @@ _MAX_EXPANDED = 20  # the largest set whose subsets are listed
 _ROUNDING = 1e-9
 
 
+@public("polybn.lp")
 class Vector(Mapping[Key, Number]):
     """A point of one of the three spaces, as a mapping that holds its non-zero entries. Any other entry reads as 0.
 

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from polybn._core.errors import OptionError
+from polybn._core.public import public
 from polybn.lp._imsets.catalogue import inequalities
 from polybn.lp._imsets.exact_arithmetic import Whole, rank
 from polybn.lp._imsets.inequality import Inequality
@@ -14,6 +15,7 @@ from polybn.lp._imsets.vectors import Names, Space, Vector, as_variables
 from polybn.lp._polytopes.coordinates import Coordinates, all_dags
 
 
+@public("polybn.lp")
 @dataclass(frozen=True, repr=False)
 class Face:
     """What `examine` finds.

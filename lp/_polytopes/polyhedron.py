@@ -8,6 +8,7 @@ import numpy as np
 
 from polybn._core.bitset import Flags, Ints
 from polybn._core.errors import OptionError
+from polybn._core.public import public
 from polybn.lp._imsets import catalogue
 from polybn.lp._imsets.exact_arithmetic import Whole, dual_cone, lattice_points, propagated_bounds, rank, whole_array
 from polybn.lp._imsets.inequality import Inequality, as_inequality, as_list
@@ -22,6 +23,7 @@ MAX_FOR_HULLS = 4
 _MAX_FOR_EDGES = 2000  # vertices
 
 
+@public("polybn.lp")
 class Polyhedron:
     """The points of a space that meet some inequalities. Made by `polyhedron`; each part is computed on first use.
 

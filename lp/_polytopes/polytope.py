@@ -7,6 +7,7 @@ import numpy as np
 
 from polybn._core.bitset import Ints
 from polybn._core.errors import OptionError
+from polybn._core.public import public
 from polybn.lp._imsets.exact_arithmetic import Whole, in_cone, minimise, primitive
 from polybn.lp._imsets.inequality import Inequality
 from polybn.lp._imsets.vectors import (
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _MAX_FOR_MATRICES = 8
 
 
+@public("polybn.lp")
 class Polytope(Polyhedron):
     """A `Polyhedron` whose vertices are the DAGs, or their equivalence classes, sparsest first. Made by `polytope`."""
 

@@ -7,13 +7,13 @@ on T. With t(T) = F(T) - Σ_{i ∈ T} F(i), and r its Möbius inverse,
 """
 
 import math
-import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache
 from itertools import combinations
 from typing import Any
 
-from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
+from polybn._core.errors import DataError, OptionError, emit, listed
+from polybn._core.public import public
 from polybn._data.encoding import Data, Dataset
 from polybn._graph.constraints import VariableIndex
 from polybn._problem.local_scores import LocalScores, Names, ScoreOptions, Types, read_input
@@ -24,6 +24,7 @@ from polybn._scores.reference import family_score
 from polybn.lp._imsets.vectors import Members, Network, as_members, characteristic_imset, subsets
 
 
+@public("polybn.lp")
 class DataVector:
     """The coefficients of a score. Each is computed when it is asked for, so any number of variables will do.
 
@@ -109,6 +110,6 @@ def data_vector(
         )
     if len(set(source.types)) > 1:
         raise OptionError("A score of mixed data is not defined for every DAG, so it has no data vector.")
-    for doubt in context.warnings:
-        warnings.warn(doubt, PolybnWarning, stacklevel=2)
+    for warning in context.warnings:
+        emit(warning)
     return DataVector(source, chosen)

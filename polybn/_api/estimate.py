@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from polybn._core.public import public
+from polybn._core.units import format_bytes, format_seconds
 from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints, combined
-from polybn._parent_sets.dispatch import make_request
 from polybn._parent_sets.distributed import scoring_work
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._posterior.factorization import (
@@ -23,8 +24,9 @@ from polybn._posterior.factorization import (
     outline_of,
 )
 from polybn._posterior.order_prior import PredecessorPrior
+from polybn._problem.build import make_request
 from polybn._problem.local_scores import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
-from polybn._runtime.context import RunContext, format_bytes, format_seconds
+from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import stopped_early, supervise
 from polybn._scores.base import ScoreOption
 from polybn.dp._dense.maximize import full_budget
@@ -40,6 +42,7 @@ _NOTES = (
 )
 
 
+@public("polybn")
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """The size of a job.

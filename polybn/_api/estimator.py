@@ -1,6 +1,5 @@
 """`solve` as a scikit-learn estimator, with the interface of pgmpy's `HillClimbSearch`."""
 
-import warnings
 from typing import Any, Literal, Self
 
 import networkx as nx
@@ -8,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from polybn._api.solve import solve
-from polybn._core.errors import OptionError, PolybnWarning, unknown
+from polybn._core.errors import OptionError, unknown, warn
 from polybn._core.optional import library
+from polybn._core.public import public
 from polybn._data.encoding import Data, Types, as_frame
 from polybn._graph.constraints import Constraints
 from polybn._parent_sets.max_parents import MaxParents
@@ -34,6 +34,7 @@ _PGMPY_SCORES: dict[str, tuple[Any, str | None]] = {
 }
 
 
+@public("polybn")
 class ExactSearch(BaseEstimator):  # type: ignore[misc]
     """Finds the best network where pgmpy's `HillClimbSearch` finds a local optimum. It needs pgmpy.
 
@@ -98,7 +99,7 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
             **{name: getattr(self, name) for name in shared},
         )
         if result.status != "optimal":
-            warnings.warn(f"{result._summary()[0]}. The gap is {result.gap:.6g}.", PolybnWarning, stacklevel=2)
+            warn("not-proved", f"{result._summary()[0]}. The gap is {result.gap:.6g}.")
 
         if return_type == "dag":
             self.causal_graph_ = graphs.DAG()

@@ -92,7 +92,7 @@ class Job:
                 "search": times.get(search.plan.label, 0.0),
                 **checking.times,
             },
-            warnings=tuple(context.warnings),
+            warnings=tuple(map(str, context.warnings)),
             types=dict(zip(names, scores._types, strict=False)),
             history=search.history(),
         )

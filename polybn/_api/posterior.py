@@ -5,20 +5,20 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from polybn._api.settings import settings_of
-from polybn._core.errors import OptionError, unknown
+from polybn._core.errors import OptionError, emit, unknown
 from polybn._data.encoding import Data, Dataset
 from polybn._graph.constraints import Constraints, combined
-from polybn._parent_sets.dispatch import make_request
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._posterior.exact import Exact
 from polybn._posterior.factorization import outline_of
 from polybn._posterior.mcmc.chains import MCMC, Chains
 from polybn._posterior.order_prior import OrderPrior, PredecessorPrior, SetWeight, family_logs
+from polybn._problem.build import make_request
 from polybn._problem.completeness import check_unpruned
 from polybn._problem.local_scores import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
 from polybn._results.posterior import Posterior
 from polybn._runtime.context import RunContext
-from polybn._runtime.supervise import stopped_early, supervise, warn
+from polybn._runtime.supervise import stopped_early, supervise
 from polybn._scores.base import ScoreOption
 
 OVER = ("orders", "dags")
@@ -125,7 +125,7 @@ class _Job:
                 context, "the sum", "Allow more time, or lower max_parents. A part of a sum says nothing."
             )
         for doubt in doubts:
-            warn(doubt)
+            emit(doubt)
         return Posterior(
             _engine=engine,
             _scores=self.scores,
@@ -135,7 +135,7 @@ class _Job:
             over=self.over,
             settings=self._settings(),
             times=context.times_so_far(),
-            warnings=(*context.warnings, *doubts),
+            warnings=tuple(map(str, [*context.warnings, *doubts])),
         )
 
     def _settings(self) -> dict[str, Any]:

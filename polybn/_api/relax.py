@@ -10,6 +10,7 @@ from polybn._api.pipeline import Job
 from polybn._api.unpruned import scores_under
 from polybn._core.bitset import Ints, unpack
 from polybn._core.errors import StoppedError, unknown
+from polybn._core.public import public
 from polybn._data.encoding import Data
 from polybn._formats.result_json import Status
 from polybn._graph.constraints import Constraints
@@ -28,6 +29,7 @@ from polybn.lp._imsets.vectors import Members, Number, Vector, characteristic_im
 _WHOLE = 1e-7
 
 
+@public("polybn.lp")
 @dataclass(frozen=True, repr=False)
 class Round:
     """One solution of the LP: its value, its point in η, and the inequalities that were added to cut it off."""
@@ -40,6 +42,7 @@ class Round:
         return f"<Round: bound {self.bound:.6f}, {len(self.cuts)} cuts>"
 
 
+@public("polybn.lp")
 @dataclass(frozen=True, eq=False, repr=False)
 class Relaxation:
     """What `relax` finds.

@@ -1,12 +1,11 @@
 """The public functions that compute scores."""
 
 import math
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
-from polybn._core.errors import OptionError, PolybnWarning
+from polybn._core.errors import OptionError, emit
 from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints, VariableIndex, as_edges, as_names, find_cycle
 from polybn._parent_sets.max_parents import MaxParents
@@ -112,8 +111,8 @@ def _total(data: Data, families: Mapping[Hashable, tuple[Hashable, ...]], whole:
         numbered[numbers[child]] = sorted(numbers[parent] for parent in parents)
         if len({child, *parents}) <= len(parents):
             raise OptionError(f"The parents of {child!r} must be distinct, and other than itself.")
-    for doubt in coded.warnings:
-        warnings.warn(doubt, PolybnWarning, stacklevel=3)
+    for warning in coded.warnings:
+        emit(warning)
     return math.fsum(
         family_score(coded, child, parents, score) + prior.of_family(child, parents)
         for child, parents in numbered.items()

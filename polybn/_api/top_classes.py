@@ -11,17 +11,19 @@ import numpy as np
 from polybn._api.pipeline import Job
 from polybn._api.unpruned import all_scores
 from polybn._core.bitset import Ints, pack, sizes, unpack
+from polybn._core.errors import whole_number
+from polybn._core.public import public
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.encoding import Data, Dataset
 from polybn._formats.result_json import Status
 from polybn._graph.constraints import Constraints
-from polybn._parent_sets.dispatch import make_request
 from polybn._parent_sets.distributed import score_anywhere
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._parent_sets.request import ScoringRequest
+from polybn._problem.build import make_request
 from polybn._problem.local_scores import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
 from polybn._results.result import Result
-from polybn._runtime.context import RunContext, whole_number
+from polybn._runtime.context import RunContext
 from polybn._scores.base import ScoreOption
 from polybn._scores.reference import family_score
 from polybn._solver.components import single_component
@@ -32,6 +34,7 @@ from polybn.lp._ilp.top_k import Ranking, kth_gap
 _MAX_CHANGES = 4
 
 
+@public("polybn")
 @dataclass(frozen=True, eq=False)
 class TopClasses(Sequence[Result]):
     """A result for each class, best first. One is "optimal" when no class that is not before it scores higher.
@@ -135,7 +138,10 @@ class _RankingJob(Job):
         else:
             self.scores = all_scores(source, self.options, context, "the runners-up")
         if (score := self.scores._score) is not None and not score._equivalent:
-            context.warnings.append(f"The score {score} is not score equivalent, so a class counts with its best DAG.")
+            context.warn(
+                "not-score-equivalent",
+                f"The score {score} is not score equivalent, so a class counts with its best DAG.",
+            )
         table = self.scores._table
         self.searches = [search := Search(table, self.scores.variables, plans[0])]
         with context.stage(search.plan.label):

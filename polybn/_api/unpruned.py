@@ -31,9 +31,10 @@ def all_scores(source: Dataset | LocalScores, options: ScoreOptions, context: Ru
     if scores.pruned is None:
         largest = np.maximum.reduceat(sizes(scores._table.masks), scores._table.starts[:-1]).max()
         if len(scores) < count_families(scores._rules(), np.minimum(scores._limits, largest)):
-            context.warnings.append(
+            context.warn(
+                "pruned-scores",
                 f"The score file seems pruned, and may lack parent sets that {purpose} need. The answer holds only "
-                "for the parent sets in the file."
+                "for the parent sets in the file.",
             )
     return scores
 

@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from polybn._api.pipeline import Job
+from polybn._core.public import public
 from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints
@@ -16,6 +17,7 @@ from polybn._scores.base import ScoreOption
 from polybn._solver.search import Plan
 
 
+@public("polybn")
 @dataclass(frozen=True)
 class Verification(VerificationOutputs):
     """The results of both engines on one table. Their networks may differ, since equivalent networks tie.

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from polybn._core.bitset import Flags, Floats, Ints
-from polybn._core.errors import DataError, OptionError, listed, unknown
+from polybn._core.errors import DataError, OptionError, PolybnWarning, listed, unknown
 from polybn._core.files import FilePath
 from polybn._data.limits import MAX_LEVELS, check_variables
 from polybn._data.read import DOUBTS, read_table
@@ -39,7 +39,7 @@ class Dataset:
     names: tuple[Hashable, ...]
     codes: NDArray[np.int32]
     levels: Ints
-    warnings: tuple[str, ...]
+    warnings: tuple[PolybnWarning, ...]
     types: tuple[str, ...]
     labels: tuple[tuple[Hashable, ...], ...]
     values: Floats
@@ -108,7 +108,10 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
         raise unknown("value of missing", missing, MISSING_RULES)
     names = tuple(frame.columns)
     check_variables(len(names), "The table", "Choose some with columns or exclude.")
-    stated, warnings = stated_types(types, names), list(frame.attrs.get(DOUBTS, ()))
+    stated, warnings = (
+        stated_types(types, names),
+        [PolybnWarning(text, code="file-layout") for text in frame.attrs.get(DOUBTS, ())],
+    )
     frame = _complete_rows(frame, missing, warnings)
 
     codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
@@ -127,7 +130,8 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
         if numbers is None:
             codes[variable], own_labels = _levels(name, own_codes, distinct, declares)
             labels.append(own_labels)
-            warnings.extend([] if declares else spelling_doubts(name, own_labels, name in stated, len(frame)))
+            texts = [] if declares else spelling_doubts(name, own_labels, name in stated, len(frame))
+            warnings.extend(PolybnWarning(text, code="suspect-level") for text in texts)
         else:
             values = values if len(values) else np.zeros(codes.shape)
             values[variable] = numbers
@@ -135,15 +139,19 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
 
     if guessed:
         warnings.append(
-            f"Column {listed(guessed)} holds whole numbers with many values, and is taken as continuous. State it with "
-            "types= (--types): 'continuous' to agree, or 'discrete' to take the numbers as levels."
+            PolybnWarning(
+                f"Column {listed(guessed)} holds whole numbers with many values, and is taken as "
+                "continuous. State it with "
+                "types= (--types): 'continuous' to agree, or 'discrete' to take the numbers as levels.",
+                code="guessed-type",
+            )
         )
     levels = np.array([max(len(own), 1) for own in labels])
-    warnings.extend(level_doubts(names, codes, labels))
+    warnings.extend(PolybnWarning(text, code="level-count") for text in level_doubts(names, codes, labels))
     return Dataset(names, codes, levels, tuple(warnings), tuple(kinds), tuple(labels), values, frame)
 
 
-def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[str]) -> pd.DataFrame:
+def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[PolybnWarning]) -> pd.DataFrame:
     if missing == "category" or not (gaps := frame.isna().to_numpy()).any():
         return frame
     if missing == "error":
@@ -158,7 +166,11 @@ def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[str]) -> pd
             f"Every row has a missing value, so none is left; column {frame.columns[gaps.sum(axis=0).argmax()]!r} has "
             "the most. Exclude columns, or set missing to 'category'."
         )
-    warnings.append(f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values.")
+    warnings.append(
+        PolybnWarning(
+            f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values.", code="dropped-rows"
+        )
+    )
     return frame.iloc[np.flatnonzero(complete)]
 
 

@@ -1,7 +1,6 @@
 """Table files as data frames."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
+from polybn._core.errors import DataError, OptionError, listed, warn, whole_number
 from polybn._core.files import FilePath, format_suffix, read_text
 from polybn._data import cells as cell_files
 from polybn._data.cells import SKIP_ADVICE, Grid
 from polybn._data.limits import MAX_LEVELS
 from polybn._data.parse import Column, as_numbers, decimal_marks, parse_columns
-from polybn._runtime.context import whole_number
 
 MISSING_VALUES = ("", "NA", "NaN")
 DOUBTS = "polybn.doubts"
@@ -55,7 +53,7 @@ def read_data(
     """
     frame = read_table(path, sep, decimal, header, skip_rows, sheet, encoding, missing_values, ignore_case)
     for doubt in frame.attrs.pop(DOUBTS, ()):
-        warnings.warn(doubt, PolybnWarning, stacklevel=2)
+        warn("file-layout", doubt)
     return frame
 
 

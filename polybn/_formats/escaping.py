@@ -2,12 +2,11 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from polybn._core.errors import PolybnWarning, unknown
+from polybn._core.errors import unknown, warn
 
 Spelling = Callable[[str], str]
 
@@ -89,7 +88,7 @@ class Renaming:
 
     def __exit__(self, failure: object, *_: object) -> None:
         if self.changes and not failure:
-            warnings.warn(f"Renamed for {self.target}: {'; '.join(self.changes)}.", PolybnWarning, stacklevel=4)
+            warn("renamed", f"Renamed for {self.target}: {'; '.join(self.changes)}.")
 
 
 def match(labels: Iterable[Any], known: Iterable[Any], kind: str) -> dict[Any, Any]:

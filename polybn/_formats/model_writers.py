@@ -1,7 +1,6 @@
 """The formats that hold parameters: BIF, JSON, and a script for the R package bnlearn."""
 
 import json
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from polybn._core.bitset import Floats
-from polybn._core.errors import PolybnWarning, listed
+from polybn._core.errors import listed, warn
 from polybn._formats.escaping import Renaming, as_text, for_bif, for_bif_level, printable
 from polybn._graph.network import Network
 from polybn._parameters.cpd import CPD, Levels
@@ -109,7 +108,7 @@ def _with_two_levels(families: Sequence[CPD], levels: Levels, target: str) -> tu
     if not (constant := [name for name, own in levels.items() if len(own) == 1]):
         return families, levels
     doubt = f"{target} needs two levels for a variable, so {listed(constant)} gets a second one with probability 0."
-    warnings.warn(doubt, PolybnWarning, stacklevel=4)
+    warn("level-added", doubt)
     widened = []
     for family in families:
         shape = tuple(max(size, 2) for size in family.shape)

@@ -2,13 +2,12 @@
 
 import json
 import math
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from polybn._core.errors import DataError, PolybnError, PolybnWarning
+from polybn._core.errors import DataError, PolybnError, warn
 from polybn._core.files import FilePath, read_text
 from polybn._graph.constraints import Constraints, as_edges, find_cycle, parent_rules
 
@@ -41,7 +40,7 @@ def result_json(fields: Mapping[str, Any]) -> str:
 def json_name(value: object) -> object:
     if isinstance(value, np.number | np.bool_):
         return value.item()
-    warnings.warn(f"The name {value!r} has no JSON form, and is saved as text.", PolybnWarning, stacklevel=2)
+    warn("renamed", f"The name {value!r} has no JSON form, and is saved as text.")
     return str(value)
 
 

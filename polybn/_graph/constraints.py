@@ -10,10 +10,12 @@ import numpy as np
 
 from polybn._core.bitset import Flags
 from polybn._core.errors import ConstraintError, OptionError, unknown
+from polybn._core.public import public
 
 Edge = tuple[Hashable, Hashable]
 
 
+@public("polybn")
 @dataclass(frozen=True, init=False)
 class Constraints:
     """What is known about the network before the data is seen. An edge is a pair (parent, child).

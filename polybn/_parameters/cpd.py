@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polybn._core.bitset import Floats, Ints
-from polybn._core.errors import MemoryLimitError, listed
+from polybn._core.errors import MemoryLimitError, PolybnWarning, listed
 
 Columns = Mapping[Hashable, NDArray[Any]]  # codes for discrete variables, numbers for continuous ones
 Levels = Mapping[Hashable, Sequence[Hashable]]
@@ -72,7 +72,12 @@ class CPD:
 
 
 def fit_family(
-    child: Hashable, parents: Sequence[Hashable], columns: Columns, levels: Levels, smoothing: float, doubts: list[str]
+    child: Hashable,
+    parents: Sequence[Hashable],
+    columns: Columns,
+    levels: Levels,
+    smoothing: float,
+    doubts: list[PolybnWarning],
 ) -> CPD:
     """`levels` has the discrete variables only."""
     given = tuple(name for name in parents if name in levels)
@@ -96,7 +101,7 @@ def fit_family(
     return family
 
 
-def _fit_regressions(family: CPD, columns: Columns, configurations: Ints, doubts: list[str]) -> None:
+def _fit_regressions(family: CPD, columns: Columns, configurations: Ints, doubts: list[PolybnWarning]) -> None:
     """A configuration with too few rows for a regression of its own gets that of all rows."""
     target = columns[family.child]
     design = np.array([columns[name] for name in family.regressors]).reshape(-1, len(target)).T
@@ -109,14 +114,22 @@ def _fit_regressions(family: CPD, columns: Columns, configurations: Ints, doubts
             fitted += 1
     if family.given and fitted < len(family.values):
         doubts.append(
-            f"{len(family.values) - fitted} of the {len(family.values)} configurations of {listed(family.given)} have "
-            f"too few rows to fit {family.child!r}, and get the regression of all rows."
+            PolybnWarning(
+                f"{len(family.values) - fitted} of the {len(family.values)} configurations of "
+                f"{listed(family.given)} have "
+                f"too few rows to fit {family.child!r}, and get the regression of all rows.",
+                code="too-few-rows",
+            )
         )
     if (exact := family.values[:, -1] < least).any():
         family.values[exact, -1] = least
         doubts.append(
-            f"Column {family.child!r} is an exact function of its parents in some or all rows. Its standard deviation "
-            f"there is set to {least:.3g}, so that it has a density."
+            PolybnWarning(
+                f"Column {family.child!r} is an exact function of its parents in some or all rows. "
+                "Its standard deviation "
+                f"there is set to {least:.3g}, so that it has a density.",
+                code="exact-fit",
+            )
         )
 
 

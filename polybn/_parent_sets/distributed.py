@@ -1,6 +1,7 @@
 """What scoring costs, and scoring on an executor: each worker takes some of the children."""
 
 from polybn._core.bitset import Ints
+from polybn._core.errors import PolybnWarning
 from polybn._core.score_table import ScoreTable
 from polybn._parent_sets.discrete.lattice import suits_lattice
 from polybn._parent_sets.dispatch import find_families, table_of
@@ -32,9 +33,11 @@ def score_anywhere(request: ScoringRequest, context: RunContext) -> ScoreTable:
     with task_pool(request, context) as pool:
         for families, doubts in pool.pieces(_score_group, groups, "scoring"):
             found += families
-            context.warnings.extend([doubt for doubt in doubts if doubt not in context.warnings])
+            context.add_warnings(doubts)
     return table_of(request, found)
 
 
-def _score_group(request: ScoringRequest, children: Ints, context: RunContext) -> tuple[list[Families], list[str]]:
+def _score_group(
+    request: ScoringRequest, children: Ints, context: RunContext
+) -> tuple[list[Families], list[PolybnWarning]]:
     return find_families(request._replace(children=children), context), context.warnings

@@ -8,10 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from polybn._core.bitset import Floats, Ints
-from polybn._core.errors import ConstraintError, OptionError, listed
+from polybn._core.bitset import Ints
+from polybn._core.errors import ConstraintError, OptionError, listed, whole_number
 from polybn._graph.constraints import ParentRules, VariableIndex
-from polybn._runtime.context import whole_number
 
 MaxParents = int | Mapping[Any, int | None] | Literal["auto"] | None
 
@@ -66,10 +65,3 @@ def count_families(rules: ParentRules, limits: Ints) -> int:
     required = rules.required.sum(axis=1)
     kinds = Counter(zip((rules.allowed.sum(axis=1) - required).tolist(), (limits - required).tolist(), strict=True))
     return sum(times * math.comb(options, size) for (options, most), times in kinds.items() for size in range(most + 1))
-
-
-def size_prior(parent_prior: object, variables: int) -> Floats:
-    """The log prior of a parent set, by its size."""
-    if parent_prior != "size":
-        return np.zeros(variables)
-    return np.array([0.0 - math.log(math.comb(variables - 1, size)) for size in range(variables)])

@@ -92,5 +92,7 @@ def approved_budgets(
     named = [(f"The sum over {over.replace('dags', 'DAGs')} of {b.split.variables} variables", b) for b in budgets if b]
     for what, budget in named:
         budget.approve(what, advice, context)
-    context.warnings.extend(budget.statement(what) for what, budget in named if budget.split.pairs)
+    for what, budget in named:
+        if budget.split.pairs:
+            context.warn("split-into-pieces", budget.statement(what))
     return budgets

@@ -24,8 +24,8 @@ def check_unpruned(scores: LocalScores, context: RunContext) -> None:
         return
     if not any(_has_needless_set(table, variable) for variable in range(table.variables)):
         raise OptionError(f"No parent set in this score file is worse than its subsets. It looks pruned, {_MEND}")
-    context.warnings.append(
-        "The score file does not list all parent sets up to some size. The others count as impossible."
+    context.warn(
+        "pruned-scores", "The score file does not list all parent sets up to some size. The others count as impossible."
     )
 
 

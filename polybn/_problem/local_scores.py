@@ -11,13 +11,14 @@ import numpy as np
 from polybn._core.bitset import Floats, Ints, pack, sizes, unpack
 from polybn._core.errors import ConstraintError, OptionError, listed
 from polybn._core.files import FilePath, format_suffix
+from polybn._core.public import public
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.encoding import Data, Dataset
 from polybn._formats.jkl import read_jkl, write_jkl
 from polybn._graph.constraints import Constraints, ParentRules, as_names, combined, parent_rules
-from polybn._parent_sets.dispatch import make_request
 from polybn._parent_sets.distributed import score_anywhere
 from polybn._parent_sets.max_parents import parent_limits
+from polybn._problem.build import make_request
 from polybn._problem.options import Names, ScoreOptions, Types, binding_types, choose_score, prepare
 from polybn._runtime.context import RunContext
 from polybn._scores.base import Score, as_score
@@ -26,6 +27,7 @@ from polybn._scores.priors import ParentPrior, StatedPrior, log_prior, stated_pr
 __all__ = ["LocalScores", "Names", "ParentPrior", "ScoreOptions", "Types", "make_scores", "read_input", "read_scores"]
 
 
+@public("polybn")
 @dataclass(frozen=True, eq=False, repr=False)
 class LocalScores:
     """Each variable's candidate parent sets with their scores. `len` counts them; iterating yields
@@ -86,7 +88,7 @@ def read_input(data: Data | LocalScores, options: ScoreOptions, context: RunCont
         if isinstance(data, str | PathLike) and format_suffix(data) == ".jkl":
             return read_scores(data)
         coded = prepare(data, options)
-        context.warnings.extend(coded.warnings)
+        context.add_warnings(coded.warnings)
         return coded
 
 
@@ -157,7 +159,8 @@ def _check_pruning(scores: LocalScores, constraints: Constraints, prior_can_rise
     table = scores._table
     largest = int(sizes(table.masks).max())
     if table.families < table.variables * sum(math.comb(table.variables - 1, size) for size in range(largest + 1)):
-        context.warnings.append(
+        context.warn(
+            "pruned-scores",
             "The score file seems pruned. With required edges or a parent_prior the result is the best among the "
-            "parent sets in the file, which may lack the best network for the data."
+            "parent sets in the file, which may lack the best network for the data.",
         )

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
 
-from polybn._core.errors import DataError, OptionError, listed
+from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
 from polybn._data.encoding import CONTINUOUS, DISCRETE, Data, Dataset, as_frame, code_data, stated_types
 from polybn._data.encoding import Types as Types
 from polybn._graph.constraints import Constraints, VariableIndex, as_names
@@ -63,7 +63,7 @@ def prepare(data: Data, options: ScoreOptions) -> Dataset:
         )
     if options.score is None and options.default_score == "bayesian" and len(set(coded.types)) > 1:
         doubt = "Mixed data has no Bayesian score here, so the conditional Gaussian BIC stands in for the evidence."
-        return replace(coded, warnings=(*coded.warnings, doubt))
+        return replace(coded, warnings=(*coded.warnings, PolybnWarning(doubt, code="no-bayesian-score")))
     return coded
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from polybn._core.errors import OptionError
 from polybn._core.files import FilePath, format_suffix, write_bytes
 from polybn._core.optional import library
+from polybn._core.public import public
 from polybn._formats.graph_writers import dot_label, dot_statement
 from polybn._graph.constraints import Edge
 from polybn._graph.network import Network
@@ -22,6 +23,7 @@ _SHAPES: dict[str, dict[str, object]] = {
 }
 
 
+@public("polybn")
 class Picture:
     """A drawing. It shows itself in Jupyter, and `save` writes it to a file."""
 

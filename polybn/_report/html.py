@@ -1,19 +1,18 @@
 """HTML for Jupyter and for reports. Each function escapes the texts that it is given; `body` and `parts` are HTML."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape, unescape
 from importlib import import_module
 from typing import Any
 
-from polybn._core.errors import OptionError, PolybnWarning
+from polybn._core.errors import OptionError, warn
 from polybn._core.files import FilePath, format_suffix, write_text
 from polybn._core.optional import NotInstalledError
+from polybn._core.units import format_bytes
 from polybn._formats.escaping import printable
 from polybn._graph.constraints import Constraints
 from polybn._graph.network import Network
 from polybn._report.graphviz import Picture
-from polybn._runtime.context import format_bytes
 
 _STYLE = """
 .polybn table { border-collapse: collapse; margin: 0.5em 0; }
@@ -138,7 +137,7 @@ def write_report(path: FilePath, title: str, *parts: str) -> None:
     body, version = "\n".join(parts), import_module("polybn").__version__
     if _MISSING in body:
         advice = unescape(body.partition(_MISSING)[2].partition("</p>")[0])
-        warnings.warn(f"The report lacks pictures. {advice}", PolybnWarning, stacklevel=3)
+        warn("no-pictures", f"The report lacks pictures. {advice}")
     write_text(
         path,
         f"""<!DOCTYPE html>

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any
 
 from polybn._core.errors import DataError, OptionError
+from polybn._core.public import public
 from polybn._formats.escaping import match
 from polybn._formats.graph_readers import as_network
 from polybn._graph.constraints import Edge, find_cycle
@@ -26,6 +27,7 @@ _STROKES = {
 }
 
 
+@public("polybn")
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """The differences of a learned network from a known one. An edge is (parent, child).

@@ -1,7 +1,6 @@
 """A network with parameters."""
 
 import math
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
+from polybn._core.errors import DataError, OptionError, emit, listed, warn, whole_number
 from polybn._core.files import FilePath, write_text
+from polybn._core.public import public
 from polybn._data.encoding import Data, Types, as_frame, code_data, stated_types
 from polybn._formats import interop, model_writers
 from polybn._formats.escaping import match
@@ -23,12 +23,12 @@ from polybn._graph.network import Network
 from polybn._parameters.cpd import CPD, fit_family
 from polybn._report import html
 from polybn._report.graphviz import Picture, draw_network
-from polybn._runtime.context import whole_number
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
+@public("polybn")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A discrete, Gaussian or conditional Gaussian network with its parameters. `Result.fit` makes one.
@@ -74,7 +74,7 @@ class Model:
             if not complete.any():
                 raise DataError("Every row has a missing value, so none is left.")
             doubt = f"Dropped {(~complete).sum()} of {len(frame)} rows for missing values."
-            warnings.warn(doubt, PolybnWarning, stacklevel=2)
+            warn("dropped-rows", doubt)
             frame = frame.loc[complete]
         columns = {name: self._read_column(name, column) for name, column in frame.items()}
         return math.fsum(family.log_densities(columns, len(frame)).sum() for family in self._families)
@@ -176,14 +176,14 @@ def fit_model(
             )
     columns = {name: (coded.codes if name in levels else coded.values)[v] for v, name in enumerate(names)}
     # With the types known, the search has raised the doubts about the columns.
-    doubts = [doubt for doubt in coded.warnings if not network.types or doubt.startswith("Dropped")]
+    doubts = [doubt for doubt in coded.warnings if not network.types or doubt.code == "dropped-rows"]
     families = tuple(
         fit_family(child, parents, columns, levels, float(smoothing), doubts)
         for child, parents in network.parents().items()
     )
     for doubt in doubts:
-        if doubt not in told:
-            warnings.warn(doubt, PolybnWarning, stacklevel=3)
+        if str(doubt) not in told:
+            emit(doubt)
     return Model(
         levels, replace(network.directed(), types=dict(zip(names, coded.types, strict=True))), families, missing
     )

@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from polybn._core.bitset import Flags, Floats, Ints, unpack
-from polybn._core.errors import OptionError
+from polybn._core.errors import OptionError, whole_number
+from polybn._core.public import public
 from polybn._data.encoding import Data, Dataset, as_frame
 from polybn._graph.constraints import VariableIndex
 from polybn._posterior.exact import Exact
@@ -23,7 +24,7 @@ from polybn._posterior.predictive import coded_rows, predictor
 from polybn._problem.local_scores import LocalScores
 from polybn._results import summary
 from polybn._results.posterior_outputs import PosteriorOutputs
-from polybn._runtime.context import RunContext, whole_number
+from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import stopped_early, supervise
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Average(NamedTuple):
     standard_error: Any
 
 
+@public("polybn")
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(PosteriorOutputs):
     """The probabilities of networks, given the data. Methods that sum again do so with the same limits and executor.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from polybn._core.errors import listed, unknown
 from polybn._core.files import FilePath, write_text
+from polybn._core.public import public
 from polybn._data.encoding import Data, Types
 from polybn._formats.graph_writers import export_graph
 from polybn._formats.result_json import Status, read_fields, result_json
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _STOPS = {"time_limit": "the time limit", "memory_limit": "the memory limit", "interrupted": "an interrupt"}
 
 
+@public("polybn")
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A network, and how far it is proved to be the best.

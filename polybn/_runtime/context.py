@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
-from numbers import Integral, Real
-from re import fullmatch
+from numbers import Real
 from typing import TypeVar
 
-from polybn._core.errors import MemoryLimitError, OptionError
+from polybn._core.errors import MemoryLimitError, OptionError, PolybnWarning, whole_number
+from polybn._core.units import format_bytes, parse_bytes
 from polybn._runtime.executors import Workers, workers_of
 from polybn._runtime.machine import free_memory, usable_cores
 
@@ -51,7 +51,7 @@ class RunContext:
         self.threads = usable_cores() if threads is None else whole_number("threads", threads, least=1)
         self.seed = whole_number("seed", seed, least=0)
         self.times: dict[str, float] = {}
-        self.warnings: list[str] = []
+        self.warnings: list[PolybnWarning] = []
         self.activity = "starting"
         self.fraction: float | None = None
         self.span = (0.0, 1.0)  # where the piece under way starts within the activity, and its share of it
@@ -79,6 +79,16 @@ class RunContext:
     def allows_duration(self, seconds: float) -> bool:
         """A job that yields nothing until it ends may take a day, or as long as the user's time limit allows."""
         return seconds <= max(_LONGEST_UNASKED, self._given[0] or 0.0)
+
+    def warn(self, code: str, message: str) -> None:
+        """Record a warning. The caller's thread issues it, and the result lists it."""
+        self.add_warnings([PolybnWarning(message, code=code)])
+
+    def add_warnings(self, warnings: Iterable[PolybnWarning]) -> None:
+        """Record each of these warnings that is not recorded yet."""
+        for warning in warnings:
+            if str(warning) not in map(str, self.warnings):
+                self.warnings.append(warning)
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -154,31 +164,3 @@ class RunContext:
     def do_all(self, work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
         """`map` for tasks that write their outcome in place."""
         deque(self.map(work, tasks), maxlen=0)
-
-
-def whole_number(option: str, value: object, *, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise OptionError(f"{option} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
-
-
-def parse_bytes(size: int | str) -> int:
-    """Bytes from a number, or from a text such as "4GiB" (powers of 1024) or "500 MB" (powers of 1000)."""
-    match = fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
-    if not match or not float(match[1]):
-        raise OptionError(f"memory_limit must be a positive number of bytes or a text such as '4GiB', not {size!r}.")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
-
-
-def format_bytes(size: int) -> str:
-    power = max(size.bit_length() - 1, 0) // 10
-    if power > 6:
-        return f"2^{size.bit_length() - 1} bytes"
-    return f"{size / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB')[power]}"
-
-
-def format_seconds(seconds: float) -> str:
-    """A rough duration."""
-    units = [("years", 365.25 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60)]
-    name, unit = next(((name, unit) for name, unit in units if seconds >= 2 * unit), ("seconds", 1))
-    return f"{float(f'{max(seconds, 0.01) / unit:.2g}'):,g} {name}"

@@ -8,7 +8,6 @@ its next check.
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from typing import Any
 
 from numba.core import event
 
-from polybn._core.errors import PolybnWarning, StoppedError
+from polybn._core.errors import StoppedError, emit
 from polybn._runtime.context import RunContext, Stop
 
 _POLL = 0.05
@@ -51,7 +50,7 @@ def supervise(
                 done = bool(wait([outcome], _POLL).done)
                 while warned < len(context.warnings):
                     warned += 1
-                    warn(context.warnings[warned - 1])
+                    emit(context.warnings[warned - 1])
                 if context.stop_reason:
                     deadline = min(deadline, time.monotonic() + _GRACE)
                 if done or time.monotonic() > deadline:
@@ -63,14 +62,6 @@ def supervise(
                 context.interrupt()
                 raise
     return done and outcome.result()
-
-
-def warn(doubt: str) -> None:
-    """Warn at the line of the user's code that called polybn."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "polybn":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(doubt, PolybnWarning, stacklevel=level)
 
 
 def stopped_early(

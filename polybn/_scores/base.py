@@ -16,6 +16,7 @@ from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 from polybn._core.errors import OptionError, unknown
+from polybn._core.public import public
 from polybn._data.limits import LARGEST_SCORE
 
 LIKELIHOOD, BDEU_FORM, K2_FORM, BDS_FORM, QUOTIENT_NML, FACTORED_NML = range(6)
@@ -43,6 +44,7 @@ class Score:
         return type(self).__name__.lower()
 
 
+@public("polybn")
 @dataclass(frozen=True)
 class BIC(Score):
     """The log-likelihood, less ln(rows) / 2 for each free parameter. For discrete, continuous and mixed data."""
@@ -53,6 +55,7 @@ class BIC(Score):
         return Formula(LIKELIHOOD, math.log(rows) / 2)
 
 
+@public("polybn")
 @dataclass(frozen=True)
 class AIC(Score):
     """The log-likelihood, less 1 for each free parameter. For discrete, continuous and mixed data."""
@@ -74,6 +77,7 @@ class _SampleSizeScore(Score):
         return f"{super().__str__()}(ess={float(self.ess):.15g})"
 
 
+@public("polybn")
 class BDeu(_SampleSizeScore):
     """The log marginal likelihood under a Dirichlet prior that spreads `ess` imaginary rows evenly over a family."""
 
@@ -81,6 +85,7 @@ class BDeu(_SampleSizeScore):
         return Formula(BDEU_FORM, float(self.ess))
 
 
+@public("polybn")
 class BDs(_SampleSizeScore):
     """BDeu with the `ess` imaginary rows spread over the parent configurations that occur. Not score equivalent."""
 
@@ -90,6 +95,7 @@ class BDs(_SampleSizeScore):
         return Formula(BDS_FORM, float(self.ess))
 
 
+@public("polybn")
 @dataclass(frozen=True)
 class K2(Score):
     """The log marginal likelihood under a Dirichlet prior with all hyperparameters 1. Not score equivalent."""
@@ -100,6 +106,7 @@ class K2(Score):
         return Formula(K2_FORM, 1.0)
 
 
+@public("polybn")
 @dataclass(frozen=True)
 class QNML(Score):
     """Quotient normalised maximum likelihood: that of the family over that of the parents, each as one variable."""
@@ -108,6 +115,7 @@ class QNML(Score):
         return Formula(QUOTIENT_NML, 0.0)
 
 
+@public("polybn")
 @dataclass(frozen=True)
 class FNML(Score):
     """Factorised normalised maximum likelihood: the child's in each parent configuration. Not score equivalent."""
@@ -118,6 +126,7 @@ class FNML(Score):
         return Formula(FACTORED_NML, 0.0)
 
 
+@public("polybn")
 @dataclass(frozen=True, kw_only=True)
 class BGe(Score):
     """The log marginal likelihood of continuous data under a normal-Wishart prior centred on the column means.

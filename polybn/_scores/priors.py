@@ -10,7 +10,6 @@ import numpy as np
 from polybn._core.bitset import Floats, Ints, sizes
 from polybn._core.errors import OptionError, unknown
 from polybn._graph.constraints import VariableIndex, as_edges, as_names
-from polybn._parent_sets.max_parents import size_prior
 
 ParentPrior = str | Mapping[Any, float] | Iterable[Sequence[Any]]
 StatedPrior = str | tuple[tuple[Hashable, Hashable, float], ...]
@@ -71,3 +70,10 @@ def log_prior(stated: StatedPrior, names: Sequence[Hashable]) -> Prior:
     for parent, child, weight in stated:
         by_edge[numbers[child], numbers[parent]] = math.log(weight)
     return Prior(np.zeros(len(names)), by_edge)
+
+
+def size_prior(parent_prior: object, variables: int) -> Floats:
+    """The log prior of a parent set, by its size."""
+    if parent_prior != "size":
+        return np.zeros(variables)
+    return np.array([0.0 - math.log(math.comb(variables - 1, size)) for size in range(variables)])

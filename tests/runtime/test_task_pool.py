@@ -152,7 +152,7 @@ def assert_local_answers(executor, whole, monkeypatch, memory="3MiB"):
     table = random_table(0, 20)
     state, run = SearchState(table), RunContext(memory_limit="2MiB", executor=executor)
     maximize.maximize_dense(state, run)
-    assert "is cut into" in run.warnings[0]
+    assert "is cut into" in str(run.warnings[0])
     close(state.score, optimum(table))
 
     options = {"max_parents": 2, "method": polybn.MCMC(draws=8)}

@@ -17,6 +17,7 @@ from polybn._check.network import check
 from polybn._parent_sets import dispatch, enumeration
 from polybn._parent_sets.discrete import scorer as discrete_scorer
 from polybn._parent_sets.gaussian import scorer as continuous_scorer
+from polybn._problem.build import make_request
 from polybn._problem.local_scores import ScoreOptions, make_scores, read_input
 from polybn._runtime.context import RunContext
 from support import random_constraints, random_frame
@@ -251,7 +252,7 @@ def test_threads_and_pieces_do_not_change_the_table(monkeypatch):
     monkeypatch.setattr(continuous_scorer, "_STEP_WORK", 1)
     assert list(polybn.local_scores(frame, max_parents=3, parent_prior="size", threads=3)) == whole
 
-    request = pickle.loads(pickle.dumps(dispatch.make_request(read_input(frame, options, RunContext()), options, True)))
+    request = pickle.loads(pickle.dumps(make_request(read_input(frame, options, RunContext()), options, True)))
     pieces = [
         dispatch.find_families(request._replace(children=np.arange(9)[start::2]), RunContext()) for start in (0, 1)
     ]

@@ -70,7 +70,8 @@ class ContinuousWalk(ParentSetEnumerator):
                 f"{listed(names[parent] for parent in parents)}. Such a family has no Gaussian score and is ruled out, "
                 "so the network may lack these edges. Bin the column, or leave out those rows."
             )
-        self.context.warnings.extend([doubt for doubt in doubts if doubt not in self.context.warnings])
+        for doubt in doubts:
+            self.context.warn("too-few-rows", doubt)
 
     def _has_lone_row(self, variable: int) -> bool:
         return bool((np.bincount(self.data.codes[variable]) == 1).any())

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from polybn._core.bitset import Flags, Floats, Ints, pack, unpack
-from polybn._core.errors import ConstraintError, OptionError
+from polybn._core.errors import ConstraintError, OptionError, PolybnWarning, whole_number
+from polybn._core.public import public
 from polybn._core.score_table import ScoreTable
 from polybn._posterior.exact import NO_NETWORK
 from polybn._posterior.factorization import BYTES_PER_FAMILY, Factorization
 from polybn._posterior.mcmc.diagnostics import FEWEST_DRAWS, convergence_diagnostics
 from polybn._posterior.mcmc.layering import ChainSegment, as_families, run_segment
-from polybn._runtime.context import RunContext, whole_number
+from polybn._runtime.context import RunContext
 from polybn._runtime.task_pool import task_pool
 from polybn.dp._dense.normalization import group_logs
 
@@ -24,6 +25,7 @@ _WORST_R_HAT, _FEWEST_EFFECTIVE = 1.05, 100
 _RARE = 0.02  # an edge that is present or absent less often than this has too few changes to judge
 
 
+@public("polybn")
 @dataclass(frozen=True, kw_only=True)
 class MCMC:
     """Settings of the approximate method.
@@ -79,7 +81,7 @@ class Chains:
                 orders, done = [order for order, _ in ends], done + length
                 length *= 2 if time.monotonic() - started < enough else 1
 
-    def conclude(self) -> list[str] | None:
+    def conclude(self) -> list[PolybnWarning] | None:
         """Keep the second half of each chain. Return the doubts about it, or None if it is too short to use."""
         rounds = list(self.rounds)
         kept = sum(each.shape[1] for each in rounds) // 2
@@ -96,11 +98,20 @@ class Chains:
         self.effective_draws = min(float(each.effective.min(initial=math.inf)) for each in mixings)
         doubts = []
         if kept < self.settings.draws:
-            doubts.append(f"The chains were stopped with {kept:,} of their {self.settings.draws:,} draws each.")
+            doubts.append(
+                PolybnWarning(
+                    f"The chains were stopped with {kept:,} of their {self.settings.draws:,} draws each.",
+                    code="chains-stopped",
+                )
+            )
         if self.r_hat > _WORST_R_HAT or self.effective_draws < _FEWEST_EFFECTIVE:
             doubts.append(
-                f"The chains have not mixed (R-hat {self.r_hat:.2f}, {self.effective_draws:.0f} effective draws), so "
-                "the probabilities may be far off. Give them more draws or larger layers."
+                PolybnWarning(
+                    f"The chains have not mixed (R-hat {self.r_hat:.2f}, {self.effective_draws:.0f} "
+                    "effective draws), so "
+                    "the probabilities may be far off. Give them more draws or larger layers.",
+                    code="not-mixed",
+                )
             )
         return doubts
 

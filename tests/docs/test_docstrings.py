@@ -1,0 +1,57 @@
+"""Every public name has a reference docstring, and its examples run."""
+
+import doctest
+import inspect
+import re
+from functools import cached_property
+
+import pytest
+
+import polybn
+
+MODULES = (polybn, polybn.datasets, polybn.dp, polybn.lp)
+
+
+def public_objects():
+    for module in MODULES:
+        for name in module.__all__:
+            if inspect.ismodule(value := getattr(module, name)):
+                continue
+            yield f"{module.__name__}.{name}", value
+            for base in value.__mro__ if inspect.isclass(value) else ():
+                for member, own in vars(base).items():
+                    ours = str(getattr(getattr(own, "fget", own), "__module__", "")).startswith("polybn")
+                    is_code = inspect.isfunction(own) or isinstance(own, property | cached_property)
+                    if (
+                        ours
+                        and is_code
+                        and not member.startswith("_")
+                        and base.__module__ in {m.__name__ for m in MODULES}
+                    ):
+                        yield f"{base.__module__}.{base.__name__}.{member}", own
+
+
+OBJECTS = dict(public_objects())
+
+
+@pytest.mark.parametrize("name", [name for name, value in OBJECTS.items() if ">>>" in (value.__doc__ or "")])
+def test_the_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = doctest.DocTestParser().get_doctest(inspect.getdoc(OBJECTS[name]), {"polybn": polybn}, name, None, 0)
+    report = []
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE, verbose=False)
+    assert not runner.run(examples, out=report.append).failed, "".join(report)
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_the_docstring_is_a_reference(name):
+    value, text = OBJECTS[name], inspect.cleandoc(OBJECTS[name].__doc__ or "")
+    assert text
+    if isinstance(value, property | cached_property):
+        return
+    assert re.search(r"^Examples:\n(.*\n)*? +>>> ", text, re.MULTILINE)
+    if inspect.isfunction(value):
+        signature = inspect.signature(value)
+        for argument in signature.parameters.keys() - {"self"}:
+            assert re.search(rf"^ +\**{argument}: ", text, re.MULTILINE), argument
+        assert signature.return_annotation is None or re.search("^(Returns|Yields):", text, re.MULTILINE)
