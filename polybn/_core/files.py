@@ -16,13 +16,13 @@ _COMPRESSION = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 
 
 def format_suffix(path: FilePath) -> str:
-    """The suffix that tells the format: ".jkl" for both x.jkl and x.JKL.xz."""
+    """Return the file extension that tells the format: ".jkl" for both x.jkl and x.JKL.xz."""
     file = Path(path)
     return Path(file.stem if file.suffix.lower() in _COMPRESSION else file).suffix.lower()
 
 
 def read_text(path: FilePath, encoding: str = "utf-8-sig", *, advice: str = "Save it as UTF-8.") -> str:
-    """The text of a file that is not empty, with "\\n" for every line end."""
+    """Return the text of a file that is not empty, with a line feed for every line end."""
     file = Path(path).expanduser()
     opener = _COMPRESSION[file.suffix.lower()].open if file.suffix.lower() in _COMPRESSION else open
     try:
@@ -44,6 +44,7 @@ def read_text(path: FilePath, encoding: str = "utf-8-sig", *, advice: str = "Sav
 
 
 def write_text(path: FilePath, text: str) -> None:
+    """Replace a file with text in UTF-8."""
     write_bytes(path, text.encode())
 
 

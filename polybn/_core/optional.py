@@ -1,4 +1,4 @@
-"""Libraries that only some outputs need."""
+"""The one importer of optional libraries."""
 
 import importlib
 import warnings
@@ -10,11 +10,11 @@ _PLOT = 'pip install matplotlib pygraphviz (or pip install ".[plot]" in a clone 
 
 
 class NotInstalledError(PolybnError):
-    """An optional library is absent."""
+    """An optional library is not installed."""
 
 
-def library(module: str, purpose: str) -> Any:
-    """Import a module, or say how to get it."""
+def library(module: str, purpose: str, error_type: type[PolybnError] = NotInstalledError) -> Any:
+    """Import a module, or raise an error that says what needs it and how to install it."""
     package = module.partition(".")[0]
     try:
         # pyAgrum's compiled core warns as it loads, and crashes the process if warnings are errors.
@@ -22,4 +22,4 @@ def library(module: str, purpose: str) -> Any:
             return importlib.import_module(module)
     except ImportError as error:
         command = _PLOT if package in ("matplotlib", "pygraphviz") else f"pip install {package}"
-        raise NotInstalledError(f"{purpose} needs {package}. Install it: {command}") from error
+        raise error_type(f"{purpose} needs {package}. Install it: {command}") from error

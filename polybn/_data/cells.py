@@ -1,7 +1,6 @@
 """Files as rectangles of text cells, which start at the table's first row."""
 
 import csv
-import importlib
 import io
 import re
 import warnings
@@ -9,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from polybn._core.errors import DataError, listed, unknown
 from polybn._core.files import FilePath
+from polybn._core.optional import library
 
 SKIP_ADVICE = "If there are lines above the table, pass their number as skip_rows (--skip-rows)."
 _SEPARATORS = "\t;,"
@@ -29,11 +29,13 @@ class Grid(NamedTuple):
     decimal_commas: bool = False  # whether a comma between digits is most likely a decimal mark
 
 
-def text_grid(path: FilePath, text: str, sep: str | None, skip_rows: int, header: bool, doubts: list[str]) -> Grid:
+def text_grid(
+    path: FilePath, text: str, sep: str | None, skip_rows: int, header: bool, notes: list[tuple[str, str]]
+) -> Grid:
     text = _without_lines(text, skip_rows)
     sep = sep or max(_SEPARATORS, key=lambda candidate: _even_rows(text, candidate))
     lines, rows = zip(*islice(_numbered_rows(path, text, sep, skip_rows + 1), _FIRST_ROWS), (0, []), strict=True)
-    line = lines[_first_row(path, rows, header, doubts)]
+    line = lines[_first_row(path, rows, header, notes)]
     text = _without_lines(text, line - skip_rows - 1)
     try:
         frame = pd.read_csv(
@@ -60,25 +62,18 @@ def dat_grid(path: FilePath, text: str, sep: str | None, skip_rows: int) -> Grid
 
 
 def sheet_grid(
-    path: FilePath, sheet: str | None, skip_rows: int, header: bool, decimal: str | None, doubts: list[str]
+    path: FilePath, sheet: str | None, skip_rows: int, header: bool, decimal: str | None, notes: list[tuple[str, str]]
 ) -> Grid:
     def text(value: object) -> str:
         return "" if value is None else str(value).replace(".", decimal or ".") if type(value) is float else str(value)
 
-    title, values = _sheet_values(path, sheet, doubts)
+    title, values = _sheet_values(path, sheet, notes)
     rows = [[text(value) for value in row] for row in values[skip_rows:]]
-    first = _first_row(path, rows, header, doubts)
+    first = _first_row(path, rows, header, notes)
     cells = np.full((len(rows) - first, max(map(len, rows))), "", dtype=object)
     for own, row in zip(cells, rows[first:], strict=True):
         own[: len(row)] = row
     return Grid(cells, f"{path}, sheet {title!r}, row {skip_rows + first + 1}")
-
-
-def optional_library(name: str, path: FilePath) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise DataError(f"Reading {path} needs {name}: pip install {name}") from None
 
 
 def unreadable(path: FilePath, error: Exception, kind: str) -> DataError:
@@ -86,9 +81,11 @@ def unreadable(path: FilePath, error: Exception, kind: str) -> DataError:
     return DataError(f"Cannot read {path}: {cause}.")
 
 
-def _sheet_values(path: FilePath, wanted: str | None, doubts: list[str]) -> tuple[str, list[Sequence[object]]]:
+def _sheet_values(
+    path: FilePath, wanted: str | None, notes: list[tuple[str, str]]
+) -> tuple[str, list[Sequence[object]]]:
     """The title and rows of the wanted sheet, or of the first visible one that holds more than notes."""
-    openpyxl = optional_library("openpyxl", path)
+    openpyxl = library("openpyxl", f"Reading {path}", DataError)
     filled: dict[str, list[Sequence[object]]] = {}
     tables: list[str] = []
     try:
@@ -112,11 +109,16 @@ def _sheet_values(path: FilePath, wanted: str | None, doubts: list[str]) -> tupl
         raise DataError(f"{path} holds no table.")
     title = [*tables, *filled][0]
     if len(filled) > 1:
-        doubts.append(f"{path} has the sheets {listed(filled)}. {title!r} was read: choose with sheet (--sheet).")
+        notes.append(
+            (
+                "several-sheets",
+                f"{path} has the sheets {listed(filled)}. {title!r} was read: choose with sheet (--sheet).",
+            )
+        )
     return title, filled[title]
 
 
-def _first_row(path: FilePath, rows: Sequence[Sequence[str]], header: bool, doubts: list[str]) -> int:
+def _first_row(path: FilePath, rows: Sequence[Sequence[str]], header: bool, notes: list[tuple[str, str]]) -> int:
     """Past empty rows, and past a title: single cells that stand above the left edge of a wider header."""
     filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows[:_FIRST_ROWS]]
     used = [number for number, places in enumerate(filled) if places]
@@ -130,7 +132,12 @@ def _first_row(path: FilePath, rows: Sequence[Sequence[str]], header: bool, doub
     if titles := [rows[number][filled[number][0]].strip()[:60] for number in used if number < first]:
         if len(titles) > len(wide):  # one column with a stray separator
             return used[0]
-        doubts.append(f"{path}: {listed(titles, 3)} was skipped as a title. To agree, set skip_rows (--skip-rows).")
+        notes.append(
+            (
+                "skipped-title",
+                f"{path}: {listed(titles, 3)} was skipped as a title. To agree, set skip_rows (--skip-rows).",
+            )
+        )
     return first
 
 

@@ -1,8 +1,7 @@
-"""A table as small integers and as numbers: the form in which scores see data."""
+"""From a data frame to a `Dataset`: the type of each column, and the codes of its levels."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -10,52 +9,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from polybn._core.bitset import Flags, Floats, Ints
+from polybn._core.bitset import Floats
 from polybn._core.errors import DataError, OptionError, PolybnWarning, listed, unknown
 from polybn._core.files import FilePath
+from polybn._core.optional import library
+from polybn._data.dataset import CONTINUOUS as CONTINUOUS
+from polybn._data.dataset import DISCRETE as DISCRETE
+from polybn._data.dataset import TYPES
+from polybn._data.dataset import Dataset as Dataset
 from polybn._data.limits import MAX_LEVELS, check_variables
-from polybn._data.read import DOUBTS, read_table
-from polybn._data.validation import level_doubts, many_values, spelling_doubts
+from polybn._data.read import FILE_WARNINGS, read_table
+from polybn._data.validation import check_labels, check_level_counts, many_values
 
 Data = pd.DataFrame | NDArray[Any] | FilePath
 Types = str | Mapping[Any, str] | None
 
 MISSING_RULES = ("error", "drop", "category")
-TYPES = DISCRETE, CONTINUOUS = "discrete", "continuous"
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """Columns by number. A continuous variable has one level, no labels, and the code 0 in every row.
-
-    Attributes:
-        codes: [variable, row], from 0 to `levels[variable]` - 1.
-        labels: Each variable's levels in the order of their codes. None stands for missing.
-        values: [variable, row], the numbers of the continuous variables. Without any, the array has no rows.
-        frame: The rows and columns that were coded, as they were given.
-    """
-
-    names: tuple[Hashable, ...]
-    codes: NDArray[np.int32]
-    levels: Ints
-    warnings: tuple[PolybnWarning, ...]
-    types: tuple[str, ...]
-    labels: tuple[tuple[Hashable, ...], ...]
-    values: Floats
-    frame: pd.DataFrame = field(repr=False)
-
-    @property
-    def rows(self) -> int:
-        return int(self.codes.shape[1])
-
-    @property
-    def continuous(self) -> Flags:
-        return np.array([kind == CONTINUOUS for kind in self.types])
-
-
 def as_frame(data: Data) -> pd.DataFrame:
-    """A data frame with rows and with distinct column names, from a path, an array, or a pandas or polars frame."""
+    """Convert a path, an array, or a pandas or polars frame to a pandas frame with rows and distinct column names."""
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         return read_table(data)  # type: ignore[arg-type]
     if type(data).__module__.partition(".")[0] == "polars" and hasattr(data, "lazy"):
@@ -75,9 +49,8 @@ def as_frame(data: Data) -> pd.DataFrame:
 
 
 def _from_polars(frame: Any) -> dict[str, Any]:
-    """Through NumPy, because `to_pandas` needs pyarrow. Only an Enum declares its levels."""
-    import polars
-
+    """Convert through NumPy, because `to_pandas` needs pyarrow. Only an Enum declares its levels."""
+    polars = library("polars", "A polars frame")
     return {
         column.name: pd.Categorical(column.to_list(), categories=column.dtype.categories.to_list())
         if column.dtype == polars.Enum
@@ -89,7 +62,7 @@ def _from_polars(frame: Any) -> dict[str, Any]:
 
 
 def stated_types(types: Types, names: Iterable[Hashable]) -> dict[Hashable, str]:
-    """The option `types` as a mapping of known names to known types."""
+    """Check the option `types`, and return it as a mapping from column names to types."""
     known = dict.fromkeys(names)
     if types is not None and not isinstance(types, str | Mapping):
         raise OptionError(f"types must be 'discrete', 'continuous' or a mapping from columns to these, not {types!r}.")
@@ -103,15 +76,17 @@ def stated_types(types: Types, names: Iterable[Hashable]) -> dict[Hashable, str]
 
 
 def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferred: str | None = None) -> Dataset:
-    """Code a frame. Whole numbers whose type is not stated get the `preferred` one, or else go by how many they are."""
+    """Code a frame.
+
+    A column of whole numbers whose type is not stated gets the `preferred` type. Without one, it is continuous if it
+    has many distinct values.
+    """
     if missing not in MISSING_RULES:
         raise unknown("value of missing", missing, MISSING_RULES)
     names = tuple(frame.columns)
     check_variables(len(names), "The table", "Choose some with columns or exclude.")
-    stated, warnings = (
-        stated_types(types, names),
-        [PolybnWarning(text, code="file-layout") for text in frame.attrs.get(DOUBTS, ())],
-    )
+    stated = stated_types(types, names)
+    warnings = [PolybnWarning(message, code=code) for code, message in frame.attrs.get(FILE_WARNINGS, ())]
     frame = _complete_rows(frame, missing, warnings)
 
     codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
@@ -130,8 +105,8 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
         if numbers is None:
             codes[variable], own_labels = _levels(name, own_codes, distinct, declares)
             labels.append(own_labels)
-            texts = [] if declares else spelling_doubts(name, own_labels, name in stated, len(frame))
-            warnings.extend(PolybnWarning(text, code="suspect-level") for text in texts)
+            if not declares:
+                warnings += check_labels(name, own_labels, name in stated, len(frame))
         else:
             values = values if len(values) else np.zeros(codes.shape)
             values[variable] = numbers
@@ -147,24 +122,25 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
             )
         )
     levels = np.array([max(len(own), 1) for own in labels])
-    warnings.extend(PolybnWarning(text, code="level-count") for text in level_doubts(names, codes, labels))
+    warnings += check_level_counts(names, codes, labels)
     return Dataset(names, codes, levels, tuple(warnings), tuple(kinds), tuple(labels), values, frame)
 
 
 def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[PolybnWarning]) -> pd.DataFrame:
-    if missing == "category" or not (gaps := frame.isna().to_numpy()).any():
+    if missing == "category" or not (is_missing := frame.isna().to_numpy()).any():
         return frame
     if missing == "error":
         raise DataError(
-            f"Values are missing in column {listed(compress(frame, np.any(gaps, axis=0)))}, first in data row "
-            f"{gaps.any(axis=1).argmax() + 1}. Set missing (--missing) to 'drop' to leave out such rows, or to "
+            f"Values are missing in column {listed(compress(frame, np.any(is_missing, axis=0)))}, first in data row "
+            f"{is_missing.any(axis=1).argmax() + 1}. Set missing (--missing) to 'drop' to leave out such rows, or to "
             "'category' to make missing a level of a discrete column."
         )
-    complete = ~gaps.any(axis=1)
+    complete = ~is_missing.any(axis=1)
     if not complete.any():
+        worst = frame.columns[is_missing.sum(axis=0).argmax()]
         raise DataError(
-            f"Every row has a missing value, so none is left; column {frame.columns[gaps.sum(axis=0).argmax()]!r} has "
-            "the most. Exclude columns, or set missing to 'category'."
+            f"Every row has a missing value, so none is left; column {worst!r} has the most. "
+            "Exclude columns, or set missing to 'category'."
         )
     warnings.append(
         PolybnWarning(
@@ -175,7 +151,7 @@ def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[PolybnWarni
 
 
 def _plain_decimals(column: "pd.Series[Any]") -> Floats | None:
-    """The usual measurement, whose distinct values need not be listed."""
+    """Return a column of finite decimals as it is, without listing its distinct values. Otherwise return None."""
     if column.dtype != np.float64:
         return None
     numbers: Floats = column.to_numpy()
@@ -183,7 +159,7 @@ def _plain_decimals(column: "pd.Series[Any]") -> Floats | None:
 
 
 def _distinct_values(name: Hashable, column: "pd.Series[Any]") -> tuple[NDArray[Any], "pd.Index[Any]"]:
-    """Codes with -1 for missing, and the values that they stand for."""
+    """Return codes with -1 for missing, and the values that they stand for."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.codes.to_numpy(), column.cat.categories
     try:
@@ -193,7 +169,7 @@ def _distinct_values(name: Hashable, column: "pd.Series[Any]") -> tuple[NDArray[
 
 
 def _evident_type(distinct: "pd.Index[Any]") -> str | None:
-    """Decimals are continuous, and what is not a number is discrete. Whole numbers may be either."""
+    """Return CONTINUOUS for decimals, DISCRETE for text, and None for whole numbers, which may be either."""
     if distinct.inferred_type not in _NUMBER_KINDS or not len(distinct):
         return DISCRETE
     if distinct.inferred_type == "integer":
@@ -222,14 +198,16 @@ def _numbers(name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]") -> 
 def _levels(
     name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]", declared: bool
 ) -> tuple[NDArray[Any], tuple[Hashable, ...]]:
-    """The codes and labels in their natural order: as declared or sorted, and then missing."""
+    """Return the codes and labels in their natural order: as declared or sorted, and then missing."""
     if len(distinct) > MAX_LEVELS:
         raise DataError(
             f"Column {name!r} has {len(distinct):,} levels, and the limit is {MAX_LEVELS:,}. Exclude it, bin it, or "
             "state it as continuous."
         )
     labels = distinct.tolist()
-    if distinct.inferred_type == "floating" and _evident_type(distinct) is None:  # gaps make whole numbers floats
+    if (
+        distinct.inferred_type == "floating" and _evident_type(distinct) is None
+    ):  # missing values make whole numbers floats
         labels = [int(label) for label in labels]
     order = list(range(len(labels)))
     try:

@@ -1,4 +1,4 @@
-"""The largest inputs that are taken. Past these, a run is refused before its memory is."""
+"""The largest inputs that are accepted. A larger one is refused at once, before it uses up the memory."""
 
 from polybn._core.errors import DataError
 
@@ -9,5 +9,6 @@ LARGEST_SCORE = 1e100  # sums of scores stay finite
 
 
 def check_variables(count: int, holder: str, advice: str = "") -> None:
+    """Raise if there are too many variables. `holder` names the data or the file in the message."""
     if count > MAX_VARIABLES:
         raise DataError(f"{holder} has {count:,} variables, and the limit is {MAX_VARIABLES:,}. {advice}".rstrip())

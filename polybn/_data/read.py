@@ -11,13 +11,14 @@ import pandas as pd
 
 from polybn._core.errors import DataError, OptionError, listed, warn, whole_number
 from polybn._core.files import FilePath, format_suffix, read_text
+from polybn._core.optional import library
 from polybn._data import cells as cell_files
 from polybn._data.cells import SKIP_ADVICE, Grid
 from polybn._data.limits import MAX_LEVELS
 from polybn._data.parse import Column, as_numbers, decimal_marks, parse_columns
 
 MISSING_VALUES = ("", "NA", "NaN")
-DOUBTS = "polybn.doubts"
+FILE_WARNINGS = "polybn.warnings"  # the key in a frame's `attrs` of (code, message) pairs
 
 _PARQUET, _WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
 _TOTAL = re.compile("(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -36,13 +37,14 @@ def read_data(
     missing_values: Iterable[str] = MISSING_VALUES,
     ignore_case: bool = False,
 ) -> pd.DataFrame:
-    """Read a table: .parquet, .xlsx, GOBNILP's .dat, or else CSV or TSV. Text may be compressed (.gz, .bz2, .xz).
+    r"""Read a data file: .parquet, .xlsx, GOBNILP's .dat, or else CSV or TSV. Text may be compressed (.gz, .bz2, .xz).
 
     Spaces around cells and rows with no content are dropped. A column of numbers becomes numeric; any other stays text.
 
     Args:
+        path: The file. Its extension tells the format.
         sep: The separator. By default the one of tab, semicolon and comma that splits the first rows most evenly.
-        decimal: "." or ",". By default the one that the table shows; if it leaves doubt, that is an error.
+        decimal: "." or ",". By default the one that the table shows; if that is unclear, that is an error.
         header: Whether the first row names the columns; if not, they are numbered from 0. By default it does, and it is
             an error if that row looks like data.
         skip_rows: The number of lines above the table. A title of single cells is skipped anyway, with a warning.
@@ -50,10 +52,25 @@ def read_data(
         encoding: The text encoding.
         missing_values: The cells that mean a missing value. `None` and `null` are ordinary levels unless listed.
         ignore_case: Whether levels that differ only in letter case are one, spelt as they first occur.
+
+    Returns:
+        A pandas frame, which every other function accepts as data.
+
+    Raises:
+        DataError: The file cannot be read, is not a table, or is ambiguous. The message names the option to set.
+        OptionError: An option is invalid, or does not apply to this kind of file.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> _ = Path("survey.csv").write_text("smoker;weight\nyes;71,5\nno;?\n")
+        >>> polybn.read_data("survey.csv", missing_values=["?"])
+          smoker  weight
+        0    yes    71.5
+        1     no     NaN
     """
     frame = read_table(path, sep, decimal, header, skip_rows, sheet, encoding, missing_values, ignore_case)
-    for doubt in frame.attrs.pop(DOUBTS, ()):
-        warn("file-layout", doubt)
+    for code, message in frame.attrs.pop(FILE_WARNINGS, ()):
+        warn(code, message)
     return frame
 
 
@@ -68,14 +85,18 @@ def read_table(
     missing_values: Iterable[str] = MISSING_VALUES,
     ignore_case: bool = False,
 ) -> pd.DataFrame:
-    """`read_data` for a run, which finds the doubts in the frame's `attrs` and makes them part of its result."""
-    suffix, doubts, skip_rows = format_suffix(path), list[str](), whole_number("skip_rows", skip_rows, least=0)
+    """Read like `read_data`, but leave the warnings in the frame's `attrs`, so that a run can record them."""
+    suffix, notes, skip_rows = (
+        format_suffix(path),
+        list[tuple[str, str]](),
+        whole_number("skip_rows", skip_rows, least=0),
+    )
     missing = {str(value).strip() for value in ([missing_values] if np.isscalar(missing_values) else missing_values)}
     _check_options(path, sep, decimal, header, skip_rows, sheet)
     if suffix in _PARQUET:
         return _read_parquet(path, missing, decimal, ignore_case)
     if suffix in _WORKBOOK:
-        grid = cell_files.sheet_grid(path, sheet, skip_rows, header is not False, decimal, doubts)
+        grid = cell_files.sheet_grid(path, sheet, skip_rows, header is not False, decimal, notes)
     else:
         text = read_text(
             path, encoding, advice="Save it as UTF-8 CSV, or name its encoding with encoding (--encoding)."
@@ -83,20 +104,33 @@ def read_table(
         if suffix == ".dat":
             grid = cell_files.dat_grid(path, text, sep, skip_rows)
         else:
-            grid = cell_files.text_grid(path, text, sep, skip_rows, header is not False, doubts)
+            grid = cell_files.text_grid(path, text, sep, skip_rows, header is not False, notes)
 
     counts = None
     if suffix == ".dat":
         grid, counts = _take_level_counts(grid, header is not False)
-    columns = _named_columns(grid, header, missing, doubts)
+    columns = _named_columns(grid, header, missing, notes)
     frame = pd.DataFrame(parse_columns(str(path), columns, missing, decimal, grid.decimal_commas, ignore_case))
     for name, count in zip(columns, counts or (), strict=False):
         frame[name] = _with_levels(grid.place, name, frame[name], count)
     if len(columns) == 1 and sep is None and re.search(r"[|\s]", str(frame.columns[0])):
-        doubts.append(f"{path} has one column only. If it should have more, name the separator with sep (--sep).")
-    if doubts:
-        frame.attrs[DOUBTS] = tuple(doubts)
+        notes.append(
+            ("one-column", f"{path} has one column only. If it should have more, name the separator with sep (--sep).")
+        )
+    if notes:
+        frame.attrs[FILE_WARNINGS] = tuple(notes)
     return frame
+
+
+def read_cells(path: FilePath) -> list[list[str]]:
+    """Return the rows of a CSV, TSV or xlsx file as plain text, without empty rows, empty columns or outer spaces."""
+    if format_suffix(path) in _WORKBOOK:
+        grid = cell_files.sheet_grid(path, None, 0, False, None, [])
+    else:
+        grid = cell_files.text_grid(path, read_text(path), None, 0, False, [])
+    cells = np.char.strip(grid.cells.astype(str))
+    rows: list[list[str]] = cells[(cells != "").any(axis=1)][:, (cells != "").any(axis=0)].tolist()
+    return rows
 
 
 def _check_options(
@@ -121,7 +155,7 @@ def _check_options(
 
 def _read_parquet(path: FilePath, missing: set[str], decimal: str | None, ignore_case: bool) -> pd.DataFrame:
     """The file's own types are kept. Its text columns are read like those of any other table."""
-    arrow = cell_files.optional_library("pyarrow", path)
+    arrow = library("pyarrow", f"Reading {path}", DataError)
     try:
         with Path(path).expanduser().open("rb") as stream:
             frame = pd.read_parquet(stream, engine="pyarrow")
@@ -131,14 +165,16 @@ def _read_parquet(path: FilePath, missing: set[str], decimal: str | None, ignore
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) == "string":
             columns[name] = Column.of(column.to_numpy(dtype=object, na_value=next(iter(missing), "\0")))
-        elif (gaps := column.isin([*missing, *as_numbers(missing)] if column.dtype.kind != "b" else [])).any():
-            frame[name] = column.mask(gaps)
+        elif (is_missing := column.isin([*missing, *as_numbers(missing)] if column.dtype.kind != "b" else [])).any():
+            frame[name] = column.mask(is_missing)
     for name, values in parse_columns(str(path), columns, {*missing, "\0"}, decimal, False, ignore_case).items():
         frame[name] = values
     return frame
 
 
-def _named_columns(grid: Grid, header: bool | None, missing: set[str], doubts: list[str]) -> dict[Hashable, Column]:
+def _named_columns(
+    grid: Grid, header: bool | None, missing: set[str], notes: list[tuple[str, str]]
+) -> dict[Hashable, Column]:
     named = header is not False
     columns = [Column.of(cells) for cells in grid.cells[int(named) :].T]
     filled = np.logical_or.reduce([(texts != "")[codes] for codes, texts in columns])
@@ -149,17 +185,24 @@ def _named_columns(grid: Grid, header: bool | None, missing: set[str], doubts: l
     used = {i: Column(codes[filled], texts) for i, (codes, texts) in enumerate(columns) if names[i] or any(texts)}
     for codes, texts in used.values():
         if _TOTAL.fullmatch(texts[codes[-1]]) and (codes == codes[-1]).sum() == 1:
-            doubts.append(f"{grid.place}: the table's last row, {texts[codes[-1]]!r}, counts as data. Is it a sum?")
+            notes.append(
+                ("total-row", f"{grid.place}: the table's last row, {texts[codes[-1]]!r}, counts as data. Is it a sum?")
+            )
     if not named:
         return dict(used.items())
 
     if header is None:
-        _check_not_data(grid.place, [names[i] for i in used], list(used.values()), missing, doubts)
+        _check_not_data(grid.place, [names[i] for i in used], list(used.values()), missing, notes)
     first = next(iter(used))
     if not names[first] and len(used) > 1 and 1 < len(set(used[first].codes)) == len(used[first].codes):
         numbers = used[first].texts[used[first].codes]
         if not decimal_marks(numbers) or all(map(str.isdecimal, numbers)):
-            doubts.append(f"{grid.place}: the first column has no name, and was left out as the labels of the rows.")
+            notes.append(
+                (
+                    "row-labels",
+                    f"{grid.place}: the first column has no name, and was left out as the labels of the rows.",
+                )
+            )
             del used[first]
     if unnamed := [i + 1 for i in used if not names[i]]:
         raise DataError(f"{grid.place}: column {listed(unnamed)} has no name. Name or remove it. {SKIP_ADVICE}")
@@ -168,7 +211,9 @@ def _named_columns(grid: Grid, header: bool | None, missing: set[str], doubts: l
     return {names[i]: column for i, column in used.items()}
 
 
-def _check_not_data(place: str, names: list[str], columns: list[Column], missing: set[str], doubts: list[str]) -> None:
+def _check_not_data(
+    place: str, names: list[str], columns: list[Column], missing: set[str], notes: list[tuple[str, str]]
+) -> None:
     """A name is like its column if it is one of its values, or if both are numbers. Columns may well be numbered."""
     alike = [
         bool(name)
@@ -182,7 +227,7 @@ def _check_not_data(place: str, names: list[str], columns: list[Column], missing
     if given not in ([str(start + i) for i in range(len(given))] for start in (0, 1)):
         raise DataError(f"{place}: this row looks like data, and not like the names of the columns. {advice}")
     if all(name in own.texts for name, own in zip(names, columns, strict=True)):
-        doubts.append(f"{place}: this row was taken as the header, but could be data. {advice}")
+        notes.append(("header-like-data", f"{place}: this row was taken as the header, but could be data. {advice}"))
 
 
 def _take_level_counts(grid: Grid, named: bool) -> tuple[Grid, list[int]]:
@@ -190,7 +235,7 @@ def _take_level_counts(grid: Grid, named: bool) -> tuple[Grid, list[int]]:
     if not row or not all(re.fullmatch("[1-9][0-9]{0,8}", cell) for cell in row):
         raise DataError(
             f"{grid.place}: in a .dat file the names are followed by a row with each column's number of levels. If "
-            "there is no such row, give the file the ending .txt, and name its separator with sep (--sep)."
+            "there is no such row, give the file the extension .txt, and name its separator with sep (--sep)."
         )
     if len(grid.cells) < 2:
         raise DataError(f"{grid.place}: there are numbers of levels but no rows.")

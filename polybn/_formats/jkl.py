@@ -27,6 +27,7 @@ from polybn._data.limits import LARGEST_SCORE, check_variables
 
 
 def write_jkl(path: FilePath, names: Sequence[Hashable], table: ScoreTable) -> None:
+    """Write a score table, with all the digits of each score."""
     fields = [re.sub(r"[\s%\0]", lambda match: quote(match[0]), str(name)) for name in names]
     if unfit := [field for field, count in Counter(fields).items() if count > 1 or not field]:
         raise DataError(f"The name {listed(unfit)} is empty or not unique as text. Write with numbered=True.")
@@ -41,7 +42,10 @@ def write_jkl(path: FilePath, names: Sequence[Hashable], table: ScoreTable) -> N
 
 
 def read_jkl(path: FilePath) -> tuple[tuple[Hashable, ...], ScoreTable]:
-    """Names and families. The names are integers if all are written as such. A score of -inf rules its set out."""
+    """Read the names and the score table.
+
+    The names are integers if all are written as integers. A parent set with the score -inf is left out.
+    """
     lines = _Lines(path)
     headers = _find_headers(lines)
     fields = lines.fields[lines.starts[headers]].tolist()
@@ -89,7 +93,7 @@ class _Lines:
             raise self.error(int(lines[faulty].min()), cause)
 
     def count(self, line: int, length: int, expected: str) -> int:
-        """The positive whole number that ends a line of `length` fields."""
+        """Return the positive whole number that ends a line of `length` fields."""
         field = self.fields[self.starts[line] + self.lengths[line] - 1]
         if self.lengths[line] != length or not re.fullmatch(rb"0*[1-9][0-9]{0,17}", field):
             raise self.error(line, f"expected {expected}")
@@ -136,7 +140,8 @@ def _read_parents(lines: _Lines, rows: Ints, children: Ints, names: list[bytes])
     owners = np.repeat(np.arange(len(rows)), counts)
     fields = lines.fields[np.arange(len(owners)) + (lines.starts[rows] + 2 - (np.cumsum(counts) - counts))[owners]]
     parents = pd.Index(names, dtype=object).get_indexer(pd.Index(fields, dtype=object))
-    for position in np.flatnonzero(parents < 0)[:1]:
+    if (parents < 0).any():
+        position = (parents < 0).argmax()
         raise lines.error(rows[owners[position]], f"unknown parent {fields[position].decode()!r}")
     lines.refuse(rows[owners], parents == children[owners], "a variable cannot be its own parent")
     masks = from_pairs(owners, parents, len(rows), len(names))
