@@ -2,32 +2,44 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 
 from polybn._core.bitset import Flags
-from polybn._core.errors import ConstraintError, OptionError, unknown
+from polybn._core.errors import ConstraintError, OptionError
 from polybn._core.public import public
-
-Edge = tuple[Hashable, Hashable]
+from polybn._graph.network import Edge, VariableIndex, as_edges, as_names, find_cycle
 
 
 @public("polybn")
 @dataclass(frozen=True, init=False)
 class Constraints:
-    """What is known about the network before the data is seen. An edge is a pair (parent, child).
+    """What is known about the network before the data is seen.
+
+    Pass it as `constraints=` to any function that takes data. An edge is a pair (parent, child). Each argument is kept
+    as an attribute of the same name, as a tuple. The names, and rules that contradict each other, are checked when
+    the constraints are used.
 
     Args:
         required: Edges that must be present.
         forbidden: Edges that must be absent. The reverse edge stays possible.
         allowed: If given, the only edges that may be present.
         layers: Groups of variables, earliest first: no edge goes from a later group to an earlier one. A variable in
-            no group is free. A group of one may be given bare.
+            no group is free. A single name stands for a group of one.
         roots: Variables without parents.
         leaves: Variables without children.
+
+    Raises:
+        OptionError: An edge is not a pair, or `layers` has no order.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(500)
+        >>> known = polybn.Constraints(required=[("smoke", "lung")], layers=[["asia", "smoke"], "xray"])
+        >>> known.layers
+        (('asia', 'smoke'), ('xray',))
+        >>> polybn.solve(data, constraints=known).dag.has_edge("smoke", "lung")
+        True
     """
 
     required: tuple[Edge, ...]
@@ -47,6 +59,7 @@ class Constraints:
         roots: Iterable[Hashable] | Hashable = (),
         leaves: Iterable[Hashable] | Hashable = (),
     ) -> None:
+        """Store each rule as tuples."""
         if isinstance(layers, set | frozenset | Mapping):
             raise OptionError("layers must be a list of groups, earliest first.")
         vars(self).update(
@@ -60,7 +73,7 @@ class Constraints:
 
 
 def combined(first: Constraints, second: Constraints | None) -> Constraints:
-    """The constraints that hold when both do."""
+    """Return constraints that allow exactly the networks that both arguments allow."""
     if second is None or second == first:
         return first
     if not isinstance(second, Constraints):
@@ -68,9 +81,9 @@ def combined(first: Constraints, second: Constraints | None) -> Constraints:
     allowed = second.allowed if first.allowed is None else first.allowed
     if first.allowed is not None and second.allowed is not None:
         allowed = as_names(set(first.allowed) & set(second.allowed))  # type: ignore[assignment]
-    # Two layerings need not fit in one, so the second becomes the edges that it forbids.
-    pairs = combinations(second.layers if first.layers else (), 2)
-    backward = [edge for earlier, later in pairs for edge in product(later, earlier)]
+    backward: list[Edge] = []
+    if first.layers:  # two lists of layers cannot always be merged, so the second becomes the edges that it forbids
+        backward = [edge for earlier, later in combinations(second.layers, 2) for edge in product(later, earlier)]
     return Constraints(
         required=first.required + second.required,
         forbidden=(*first.forbidden, *second.forbidden, *backward),
@@ -83,7 +96,7 @@ def combined(first: Constraints, second: Constraints | None) -> Constraints:
 
 @dataclass(frozen=True)
 class ParentRules:
-    """Constraints by number. Entry [v, p] says whether p may be, or must be, a parent of v."""
+    """Constraints as boolean matrices: entry [child, parent] says whether that edge is allowed, or required."""
 
     allowed: Flags
     required: Flags
@@ -95,7 +108,8 @@ def parent_rules(constraints: Constraints, names: Sequence[Hashable], types: Seq
     required = numbers.edge_flags(constraints.required)
     allowed = np.ones_like(required)
     for rule, banned in _bans(constraints, numbers, types):
-        for child, parent in np.argwhere(required & banned)[:1]:
+        if (conflicts := required & banned).any():
+            child, parent = np.argwhere(conflicts)[0]
             raise ConstraintError(f"The edge {names[parent]!r} -> {names[child]!r} is required, but {rule}.")
         allowed &= ~banned
     if cycle := find_cycle(constraints.required):
@@ -103,65 +117,8 @@ def parent_rules(constraints: Constraints, names: Sequence[Hashable], types: Seq
     return ParentRules(allowed, required)
 
 
-def find_cycle(edges: Iterable[Edge]) -> str:
-    """A cycle in words, or "" if there is none."""
-    sorter: TopologicalSorter[Hashable] = TopologicalSorter()
-    for parent, child in edges:
-        sorter.add(parent)
-        sorter.add(child, parent)
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        return " -> ".join(map(repr, error.args[1]))
-    return ""
-
-
-class VariableIndex:
-    """Variables' numbers by name, with an error that gives the nearest name for an unknown one."""
-
-    def __init__(self, names: Sequence[Hashable]) -> None:
-        self._numbers = {name: number for number, name in enumerate(names)}
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, name: Hashable) -> int:
-        if not isinstance(name, Hashable) or name not in self._numbers:
-            raise unknown("variable", name, self._numbers)
-        return self._numbers[name]
-
-    def flags(self, names: Iterable[Hashable]) -> Flags:
-        flags = np.zeros(len(self), dtype=bool)
-        flags[[self[name] for name in names]] = True
-        return flags
-
-    def edge_flags(self, edges: Iterable[Edge]) -> Flags:
-        flags = np.zeros((len(self), len(self)), dtype=bool)
-        for parent, child in edges:
-            flags[self[child], self[parent]] = True
-        return flags
-
-
-def as_names(group: Any) -> tuple[Hashable, ...]:
-    """The members of a group. A text or any other single name is a group of one."""
-    if group is None:
-        return ()
-    if isinstance(group, set | frozenset):
-        return tuple(sorted(group, key=repr))
-    return (group,) if isinstance(group, str | bytes) or not isinstance(group, Iterable) else tuple(group)
-
-
-def as_edges(option: str, edges: Iterable[Sequence[Hashable]]) -> tuple[Edge, ...]:
-    pairs = []
-    for edge in as_names(edges):
-        if isinstance(edge, set | frozenset) or len(ends := as_names(edge)) != 2:
-            raise OptionError(f"{option} must be a list of (parent, child) pairs, and {edge!r} is not such a pair.")
-        pairs.append((ends[0], ends[1]))
-    return tuple(pairs)
-
-
 def _bans(constraints: Constraints, numbers: VariableIndex, types: Sequence[str]) -> Iterator[tuple[str, Flags]]:
-    """Each rule that bans edges, in words and as flags [child, parent]."""
+    """Yield each rule that bans edges: its description, and a matrix that is true at each banned [child, parent]."""
     yield "no variable can be its own parent", np.eye(len(numbers), dtype=bool)
     if "continuous" in types:
         continuous = np.array(types) == "continuous"

@@ -1,7 +1,8 @@
-"""Which edges all equivalent networks share, among those that meet the constraints.
+"""The CPDAG: which edges have the same direction in all equivalent DAGs that meet the constraints.
 
-Equivalent DAGs have the same skeleton and v-structures. Fix those, fix each edge whose reverse is ruled out, and apply
-the four rules of Meek (1995) until none fires: he shows that this directs exactly the edges that all such DAGs share.
+Equivalent DAGs have the same skeleton and v-structures. Direct the edges of the v-structures, and each edge whose
+reverse is not allowed. Then apply the four rules of Meek (1995) until none applies. He shows that this directs exactly
+the edges that all such DAGs share.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,11 +12,19 @@ from itertools import combinations
 def reversible_edges(
     parents: Sequence[Sequence[int]], may_reverse: Callable[[int, int], bool], limits: Sequence[int]
 ) -> list[tuple[int, int]]:
-    """The edges (parent, child) of a DAG that stay undirected. A variable that is full takes no further parent."""
-    adjacent = [set(family) for family in parents]
+    """Return the edges (parent, child) of a DAG that are undirected in its CPDAG.
+
+    Args:
+        parents: The indexes of each variable's parents.
+        may_reverse: Given (parent, child), whether the constraints allow that edge to be turned round.
+        limits: Each variable's parent limit. No edge can be turned towards a variable that has reached it.
+    """
+    children: list[list[int]] = [[] for _ in parents]
     for child, family in enumerate(parents):
         for parent in family:
-            adjacent[parent].add(child)
+            children[parent].append(child)
+    adjacent = [{*family, *below} for family, below in zip(parents, children, strict=True)]
+    # fixed[v] holds the parents of v whose edge is directed so far.
     fixed = [
         {p for p in family if not may_reverse(p, child) or any(q != p and q not in adjacent[p] for q in family)}
         for child, family in enumerate(parents)
@@ -25,17 +34,19 @@ def reversible_edges(
         beside = [other for other in fixed[head] if other in adjacent[tail]]
         return (
             len(fixed[tail]) >= limits[tail]
-            or any(other not in adjacent[head] for other in fixed[tail])
-            or any(tail in fixed[other] for other in beside)
+            or any(other not in adjacent[head] for other in fixed[tail])  # rule 1
+            or any(tail in fixed[other] for other in beside)  # rule 2
+            # rules 3 and 4
             or any(second not in adjacent[first] for first, second in combinations(set(beside) - fixed[tail], 2))
             or any(far in adjacent[tail] and far not in adjacent[head] for other in beside for far in fixed[other])
         )
 
-    # The rules are sound, so they can only direct an edge as the DAG does.
-    while True:
-        undirected = [(p, child) for child, family in enumerate(parents) for p in family if p not in fixed[child]]
-        forced = [edge for edge in undirected if is_forced(*edge)]
-        if not forced:
-            return undirected
-        for parent, child in forced:
-            fixed[child].add(parent)
+    # The rules can only direct an edge as the DAG does. Directing an edge into v affects edges into v and its children.
+    pending = set(range(len(parents)))
+    while pending:
+        child = pending.pop()
+        for parent in parents[child]:
+            if parent not in fixed[child] and is_forced(parent, child):
+                fixed[child].add(parent)
+                pending.update([child], children[child])
+    return [(parent, child) for child, family in enumerate(parents) for parent in family if parent not in fixed[child]]

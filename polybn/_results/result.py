@@ -64,6 +64,9 @@ class Result:
     def _network(self) -> Network:
         return Network(self._variables, self._edges, frozenset(self._undirected), self.types)
 
+    def __polybn_network__(self) -> Network:
+        return self._network
+
     @cached_property
     def dag(self) -> "nx.DiGraph[Any]":
         """The network, with every variable."""
