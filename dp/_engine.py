@@ -1,4 +1,4 @@
-"""`method="dp"` on one layer: the frontier DP while it looks cheaper, and the full DP otherwise."""
+"""`method="dp"` on one component: branch and bound over subsets first, and the full DP if that takes too long."""
 
 import math
 from collections.abc import Iterator
@@ -12,18 +12,17 @@ from polybn.dp._bounded import branch_and_bound
 from polybn.dp._bounded.beam import DualSolution, beam_search
 from polybn.dp._dense import maximize
 
-# In nominal seconds: a full DP below the first is run at once. A dearer one waits until the frontier has had its share.
-QUICK_WORK = 0.06
-FRONTIER_SHARE = 0.15
-_HOPELESS = 44  # variables, beyond which the full DP takes months on one core even in one piece
+QUICK_WORK = 0.06  # a full DP that needs less deterministic time than this is run at once
+FRONTIER_SHARE = 0.15  # otherwise, branch and bound first gets this fraction of the full DP's time
+_MAX_FULL_DP_VARIABLES = 44  # beyond this, the full DP takes months on one core even in one piece
 
 
 def full_work(table: ScoreTable, context: RunContext) -> float:
-    """The nominal seconds of the full DP in all its pieces, or infinity if it does not fit or is absurdly long.
+    """Predict the deterministic time of the full DP. It is infinite if the DP would be refused.
 
-    It is reckoned for one thread of this process, so that the choice of engine depends on neither threads nor workers.
+    The prediction is for one thread of this process, so the choice of engine does not depend on threads or workers.
     """
-    if table.variables > _HOPELESS:
+    if table.variables > _MAX_FULL_DP_VARIABLES:
         return math.inf
     budget = maximize.full_budget(table.variables, table.families, context)
     if not (budget.fits and context.allows_duration(budget.seconds)):
@@ -35,23 +34,23 @@ def full_work(table: ScoreTable, context: RunContext) -> float:
 
 
 def frontier_fits(table: ScoreTable, context: RunContext) -> bool:
-    return table.variables <= branch_and_bound.MAX_VARIABLES and _frontier_need(table) <= context.memory_limit
+    """Test whether branch and bound can handle this many variables within the memory limit."""
+    need = branch_and_bound.memory_need(table.variables, table.families)
+    return table.variables <= branch_and_bound.MAX_VARIABLES and need <= context.memory_limit
 
 
 def require_memory(table: ScoreTable, context: RunContext) -> None:
+    """Raise `MemoryLimitError` if neither branch and bound nor the full DP can run."""
     if not frontier_fits(table, context):
-        maximize.full_budget(table.variables, table.families, context).approve(
+        maximize.full_budget(table.variables, table.families, context).require_feasible(
             f"The DP over {table.variables} variables that can form cycles with each other",
             "Use method 'ilp' or 'auto', split the variables into layers, or raise memory_limit.",
             context,
         )
 
 
-def _frontier_need(table: ScoreTable) -> int:
-    return branch_and_bound.memory_need(table.variables, table.families)
-
-
 def solve_dp(state: SearchState, context: RunContext) -> None:
+    """Find an optimal network, and record it and its proof in `state`."""
     work = full_work(state.table, context)
     if work > QUICK_WORK and frontier_fits(state.table, context):
         for spent in frontier_steps(state, context, beam=True):
@@ -64,13 +63,13 @@ def solve_dp(state: SearchState, context: RunContext) -> None:
 def frontier_steps(
     state: SearchState, context: RunContext, initial_duals: DualSolution | None = None, beam: bool = False
 ) -> Iterator[float]:
-    """Run the frontier DP to its proof, yielding the work done so far after each short step.
+    """Run branch and bound until it has a proof, and yield the deterministic time used after each short step.
 
-    Without a `guide` it makes its own prices. With `beam` they also lead to a first network.
+    Without `initial_duals`, it computes its own. With `beam`, a beam search on the root's duals gives a first network.
     """
     search, variables = branch_and_bound.SubsetBranchAndBound(state, context, initial_duals), state.table.variables
     if initial_duals is None:
-        # Better prices pay most on sparse tables, where they are also cheap. Dense ones get a few trials only.
+        # Better duals help most on sparse tables, where trials are also cheap. Dense tables get only a few trials.
         trials = np.random.default_rng(context.seed).integers(variables, size=(8, variables // 3 + 1, 2))
         for number, some in enumerate(trials):
             if search.ended or (number > 2 and search.work > 0.02):
@@ -78,7 +77,7 @@ def frontier_steps(
             search.improve_root(some, 0.1)
             yield search.work
     if beam and not search.ended:
-        state.update_incumbent(beam_search(state.table, search.root_prices(), 64, context))
+        state.update_incumbent(beam_search(state.table, search.root_duals(), 64, context))
     while not state.proved_by:
         if search.ended:
             search = branch_and_bound.SubsetBranchAndBound(state, context)

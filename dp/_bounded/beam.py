@@ -1,8 +1,9 @@
-"""A good network from a beam: the recurrence over orders on only the most promising subsets of each size.
+"""Beam search for a good network: the recurrence over orders, on only the most promising subsets of each size.
 
-A subset U is judged by its score so far and an estimate of the rest from priced clusters. A cluster C of rank k and
-price y stands for "k members have fewer than k parents in C", which the members outside U still owe k - |C ∩ U| times.
-The estimate only guides the beam, so any prices will do, and any number of variables.
+A subset U is ranked by its score so far plus an estimate for the other variables, which comes from the dual values of
+k-cluster inequalities. Such an inequality says that at least k members of the cluster C have fewer than k parents in C.
+Once U is placed, k - |C ∩ U| of the other members must still satisfy it. The estimate only ranks the subsets, so any
+dual values may be used. The number of variables is not limited.
 """
 
 from typing import NamedTuple
@@ -13,60 +14,75 @@ from polybn._core.bitset import Floats, Ints, has, is_subset, lowest, overlap, p
 from polybn._core.jit import inlined, kernel
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import (
+    BEAM_SECONDS_PER_CLUSTER,
+    BEAM_SECONDS_PER_FAMILY,
+    BEAM_SECONDS_PER_LEVEL,
+    BEAM_SECONDS_PER_VARIABLE,
+)
 
 
 class DualSolution(NamedTuple):
+    """Dual values of k-cluster inequalities.
+
+    Attributes:
+        clusters: The members of each cluster, as a bit set.
+        k: The k of each inequality.
+        duals: The dual value of each inequality.
+        best_families: Each variable's family with the least reduced cost.
+    """
+
     clusters: Ints
-    ranks: Ints
+    k: Ints
     duals: Floats
-    tight: Ints  # each variable's best family at these prices
+    best_families: Ints
 
 
-def beam_search(table: ScoreTable, initial_duals: DualSolution, width: int, context: RunContext) -> Ints:
+def beam_search(table: ScoreTable, solution: DualSolution, width: int, context: RunContext) -> Ints:
+    """Return an acyclic choice of families, keeping `width` subsets of each size."""
     variables = table.variables
-    inside = unpack(initial_duals.clusters, variables)
-    credited = inside & (
-        sizes(initial_duals.clusters[:, None] & table.masks[initial_duals.tight]) < initial_duals.ranks[:, None]
-    )
-    expected = table.scores[initial_duals.tight] + initial_duals.duals @ credited
+    inside = unpack(solution.clusters, variables)
+    in_cut = inside & (sizes(solution.clusters[:, None] & table.masks[solution.best_families]) < solution.k[:, None])
+    expected = table.scores[solution.best_families] + solution.duals @ in_cut
     singletons = pack(np.eye(variables, dtype=bool))
     codes = np.random.default_rng(0).integers(2**62, size=variables)
 
     subsets, values, hashes = np.zeros_like(singletons[:1]), np.zeros(1), np.zeros(1, dtype=np.int64)
+    seconds_per_subset = (
+        BEAM_SECONDS_PER_VARIABLE * variables
+        + BEAM_SECONDS_PER_FAMILY * table.families
+        + BEAM_SECONDS_PER_CLUSTER * len(solution.k)
+    )
     history = []
     for _ in range(variables):
         gains, families = np.zeros((len(subsets), variables)), np.zeros((len(subsets), variables), dtype=np.int64)
-        _extend(table, initial_duals, expected, subsets, gains, families)
-        context.add_work(
-            2e-4 + len(subsets) * (5e-8 * variables + 2e-10 * table.families + 1e-8 * len(initial_duals.ranks))
-        )
+        _extend(table, solution, expected, subsets, gains, families)
+        context.add_work(BEAM_SECONDS_PER_LEVEL + len(subsets) * seconds_per_subset)
         totals = (values[:, None] + gains).ravel()
         possible = np.flatnonzero(totals > -np.inf)
         ranked = possible[np.argsort(-totals[possible], kind="stable")[: 4 * width]]
         sources, added = np.divmod(ranked, variables)
+        # Of several ways to reach one subset, which have the same hash, keep the best.
         kept = np.sort(np.unique(hashes[sources] ^ codes[added], return_index=True)[1])[:width]
         sources, added = sources[kept], added[kept]
         history.append((sources, added, families[sources, added]))
-        subsets, values, hashes = (
-            subsets[sources] | singletons[added],
-            totals[ranked[kept]],
-            hashes[sources] ^ codes[added],
-        )
+        subsets, hashes = subsets[sources] | singletons[added], hashes[sources] ^ codes[added]
+        values = totals[ranked[kept]]
 
-    choice, state = np.empty(variables, dtype=np.int64), 0
+    choice, entry = np.empty(variables, dtype=np.int64), 0
     for sources, added, chosen in reversed(history):
-        choice[added[state]], state = chosen[state], sources[state]
+        choice[added[entry]], entry = chosen[entry], sources[entry]
     return choice
 
 
 @kernel
 def _extend(
-    table: ScoreTable, initial_duals: DualSolution, expected: Floats, subsets: Ints, gains: Floats, families: Ints
+    table: ScoreTable, solution: DualSolution, expected: Floats, subsets: Ints, gains: Floats, families: Ints
 ) -> None:
-    """For each subset and each variable that may come next: its best family, and how the subset's value changes."""
+    """For each subset and each variable that may come next, find its best family and the change in value."""
     for subset in range(len(subsets)):
-        _add_prices(initial_duals, subsets, subset, gains[subset])
-        settled = -1
+        _add_duals(solution, subsets, subset, gains[subset])
+        dominant = -1
         for variable in range(len(expected)):
             family, end = table.starts[variable], table.starts[variable + 1]
             if has(subsets, subset, variable):
@@ -76,19 +92,20 @@ def _extend(
             gains[subset, variable] += table.scores[family] - expected[variable] if family < end else -np.inf
             families[subset, variable] = family
             if family == table.starts[variable]:
-                settled = variable
-        # A variable that can have its best family of all loses nothing by coming next.
+                dominant = variable
+        # A variable that can have its best family of all loses nothing by coming next, so try no other.
         for variable in range(len(expected)):
-            if settled >= 0 and variable != settled:
+            if dominant >= 0 and variable != dominant:
                 gains[subset, variable] = -np.inf
 
 
 @inlined
-def _add_prices(initial_duals: DualSolution, subsets: Ints, subset: int, gains: Floats) -> None:
-    for cluster in range(len(initial_duals.ranks)):
-        if overlap(initial_duals.clusters, cluster, subsets, subset) < initial_duals.ranks[cluster]:
+def _add_duals(solution: DualSolution, subsets: Ints, subset: int, gains: Floats) -> None:
+    """Add each cluster's dual value to its members' gains, unless the subset already has k of them."""
+    for cluster in range(len(solution.k)):
+        if overlap(solution.clusters, cluster, subsets, subset) < solution.k[cluster]:
             for word in range(subsets.shape[1]):
-                members = initial_duals.clusters[cluster, word]
+                members = solution.clusters[cluster, word]
                 while members:
-                    gains[64 * word + lowest(members)] += initial_duals.duals[cluster]
+                    gains[64 * word + lowest(members)] += solution.duals[cluster]
                     members &= members - 1

@@ -1,15 +1,16 @@
-"""A lower bound on the cost of ordering the variables that are left, by dual ascent over clusters.
+"""A lower bound on the cost of ordering the remaining variables, by dual ascent over cluster inequalities.
 
-Costs are whole numbers, so this arithmetic is exact. A family's *cost* is how far it scores below its variable's best.
-In any DAG, every set C has a member with no parent in C. So C may be given a *price* y: the bound rises by y, and each
-family of a member that has no parent in C gets y cheaper. What is left of a family's cost is its *loss*. While no loss
-is negative, every completion costs at least the bound plus the losses of its families.
+A family's *cost* is how far it scores below its variable's best family. Costs are whole numbers, so all arithmetic here
+is exact. In any DAG, every set C of variables has a member with no parent in C. Giving this cluster inequality a dual
+value y raises the bound by y, and lowers by y the *reduced cost* of each member's families that have no parent in C.
+As long as no reduced cost is negative, every network costs at least the bound plus the reduced costs of its families.
 
-The ascent looks for a cluster whose members cannot be ordered with their families of loss 0, shrinks it until it is
-minimal, and gives it the highest price that it can bear (the bound of Trösser, de Givry and Katsirelos, 2021).
+A family is *tight* if its reduced cost is 0. The ascent finds a cluster whose members cannot be ordered using tight
+families only, shrinks it until it is minimal, and gives it the largest dual value that keeps all reduced costs
+non-negative. This is the bound of Trösser, de Givry and Katsirelos (2021).
 
-The root may also be handed clusters of a higher *rank* k: the first k members of C have fewer than k parents in C. Such
-a price counts k times in the bound, and makes the families with fewer than k parents in C cheaper.
+The root may also be given k-cluster inequalities: the first k members of C have fewer than k parents in C. Their dual
+values count k times in the bound, and lower the reduced costs of the families with fewer than k parents in C.
 """
 
 from typing import NamedTuple
@@ -24,36 +25,51 @@ INFINITE = 1 << 61
 
 
 class Frames(NamedTuple):
-    """A stack of subproblems. In frame d, variable v may take the families at first[d, v] to end[d, v] - 1."""
+    """The stack of subproblems of the search. The frame at depth d is entry or row d of most arrays.
 
-    left: Ints  # the variables not yet placed, as a mask
+    Attributes:
+        left: The variables that are not placed yet, as a mask.
+        bound: The lower bound on the cost of any network in the subproblem.
+        first: With `end`: variable v may take the entries first[d, v] to end[d, v] - 1 of the three family arrays.
+        end: See `first`.
+        top: Where the next frame's entries start in the family arrays.
+        masks: A family array: the parents.
+        reduced_costs: A family array: the reduced cost.
+        families: A family array: the family's index in the root's table.
+        cluster_count: How many clusters have a dual value.
+        clusters: The members of each of those clusters, as a mask.
+        k: The k of each cluster's inequality.
+        duals: The dual value of each cluster.
+    """
+
+    left: Ints
     bound: Ints
     first: Ints
     end: Ints
-    top: Ints  # where the next frame's families start
+    top: Ints
     masks: Ints
     reduced_costs: Ints
     families: NDArray[np.int32]
     cluster_count: Ints
     clusters: Ints
-    ranks: Ints
+    k: Ints
     duals: Ints
 
 
 class Tight(NamedTuple):
-    """Scratch: variable v has counts[v] families of loss 0, whose masks are listed from starts[v] on."""
+    """Work arrays. Variable v has counts[v] tight families, whose parents are listed in `masks` from starts[v] on."""
 
     starts: Ints
     counts: Ints
     masks: Ints
-    children: Ints  # for each variable, those with such a family that has it as a parent
-    least: Ints
+    children: Ints  # for each variable, a mask of the variables that have it as a parent in a tight family
+    least: Ints  # for each member of the current cluster, its least reduced cost with no parent in the cluster
     work: Ints  # one number: the families visited so far
 
 
 @inlined
-def least_loss(frames: Frames, first: int, end: int, cluster: int) -> int:
-    """The least loss of the families in a range that have no parent in the cluster."""
+def least_reduced_cost(frames: Frames, first: int, end: int, cluster: int) -> int:
+    """Return the least reduced cost among the families in a range that have no parent in the cluster."""
     masks, reduced_costs, least = frames.masks[first:end], frames.reduced_costs[first:end], INFINITE
     for index in range(len(masks)):
         least = min(least, INFINITE if masks[index] & cluster else reduced_costs[index])
@@ -61,35 +77,35 @@ def least_loss(frames: Frames, first: int, end: int, cluster: int) -> int:
 
 
 @inlined
-def _add_loss(frames: Frames, first: int, end: int, cluster: int, amount: int) -> None:
+def _add_reduced_cost(frames: Frames, first: int, end: int, cluster: int, amount: int) -> None:
     masks, reduced_costs = frames.masks[first:end], frames.reduced_costs[first:end]
     for index in range(len(masks)):
         reduced_costs[index] += 0 if masks[index] & cluster else amount
 
 
 @helper
-def _charge(frames: Frames, tight: Tight, depth: int, cluster: int, rank: int, amount: int) -> None:
-    """Add to the loss of each family that belongs to an unplaced member and has fewer than `rank` parents inside."""
+def _adjust_reduced_costs(frames: Frames, tight: Tight, depth: int, cluster: int, k: int, amount: int) -> None:
+    """Add `amount` to the reduced cost of each unplaced member's families with fewer than k parents in the cluster."""
     members = cluster & frames.left[depth]
     while members:
         variable = lowest(members)
         members &= members - 1
         first, end = frames.first[depth, variable], frames.end[depth, variable]
         tight.work[0] += 20 + end - first
-        if rank == 1:
-            _add_loss(frames, first, end, cluster, amount)
+        if k == 1:
+            _add_reduced_cost(frames, first, end, cluster, amount)
         else:
             for index in range(first, end):
-                frames.reduced_costs[index] += amount * (popcount(frames.masks[index] & cluster) < rank)
+                frames.reduced_costs[index] += amount if popcount(frames.masks[index] & cluster) < k else 0
 
 
 @inlined
 def _list_tight(frames: Frames, tight: Tight, depth: int, variable: int, cluster: int) -> None:
-    """Append a variable's families of loss 0 that have no parent in the cluster."""
+    """Append to `tight` the variable's tight families that have no parent in the cluster."""
     first, end = frames.first[depth, variable], frames.end[depth, variable]
     masks, reduced_costs = frames.masks[first:end], frames.reduced_costs[first:end]
     for index in range(len(masks)):
-        if reduced_costs[index] | masks[index] & cluster == 0:
+        if (reduced_costs[index] | (masks[index] & cluster)) == 0:  # both are zero, tested with one branch
             parents = masks[index] & frames.left[depth]
             tight.masks[tight.starts[variable] + tight.counts[variable]] = parents
             tight.counts[variable] += 1
@@ -99,34 +115,35 @@ def _list_tight(frames: Frames, tight: Tight, depth: int, variable: int, cluster
 
 
 @inlined
-def _stuck(tight: Tight, members: int, suspects: int, needed: int) -> int:
-    """The members that remain when those with a tight family outside the rest are taken away, again and again.
+def _unorderable(tight: Tight, members: int, candidates: int, needed: int) -> int:
+    """Return the members that cannot be ordered using tight families only.
 
-    Only `suspects` can be the first to go. If one of `needed` goes, all are known to follow.
+    A member is removed if it has a tight family with no parent among the remaining members, until none can be removed.
+    Only `candidates` can be removed first. Removing one of `needed` is known to free all the others, and gives 0.
     """
-    suspects &= members
-    while suspects:
-        variable = lowest(suspects)
-        suspects &= suspects - 1
+    candidates &= members
+    while candidates:
+        variable = lowest(candidates)
+        candidates &= candidates - 1
         tight.work[0] += 8
         for parents in tight.masks[tight.starts[variable] : tight.starts[variable] + tight.counts[variable]]:
             if not parents & members:
                 if needed >> variable & 1:
                     return 0
                 members ^= 1 << variable
-                suspects |= tight.children[variable] & members
+                candidates |= tight.children[variable] & members
                 break
     return members
 
 
 @helper
-def _minimal(tight: Tight, cluster: int, start: int) -> int:
-    """A minimal stuck subset of a stuck set. Members are tried for removal from variable `start` on, in a circle."""
+def _minimal_cluster(tight: Tight, cluster: int, start: int) -> int:
+    """Shrink an unorderable set to a minimal one. Members are tried in cyclic order from the variable `start`."""
     needed = 0
     while cluster != needed:
         untried = cluster & ~needed
         variable = lowest(untried >> start << start if untried >> start else untried)
-        smaller = _stuck(tight, cluster ^ 1 << variable, tight.children[variable], needed)
+        smaller = _unorderable(tight, cluster ^ 1 << variable, tight.children[variable], needed)
         if smaller:
             cluster = smaller
         else:
@@ -136,55 +153,56 @@ def _minimal(tight: Tight, cluster: int, start: int) -> int:
 
 @helper
 def ascend(frames: Frames, tight: Tight, depth: int, cutoff: int, start: int) -> bool:
-    """Raise a frame's bound as far as the ascent goes. Return whether it stays below the cutoff."""
-    first, end, stuck = frames.first[depth], frames.end[depth], frames.left[depth]
+    """Raise a frame's bound by dual ascent. Return whether the bound stays below the cutoff."""
+    first, end, unordered = frames.first[depth], frames.end[depth], frames.left[depth]
     for variable in range(len(first)):
         tight.children[variable] = tight.counts[variable] = 0
     for variable in range(len(first)):
-        if stuck >> variable & 1:
-            least = least_loss(frames, first[variable], end[variable], int64(0))
+        if unordered >> variable & 1:
+            least = least_reduced_cost(frames, first[variable], end[variable], int64(0))
             frames.bound[depth] += least
             if frames.bound[depth] >= cutoff:
                 return False
             if least:
-                _add_loss(frames, first[variable], end[variable], int64(0), -least)
+                _add_reduced_cost(frames, first[variable], end[variable], int64(0), -least)
             _list_tight(frames, tight, depth, variable, int64(0))
             tight.work[0] += 40 + 2 * (end[variable] - first[variable])
 
     while frames.cluster_count[depth] < frames.clusters.shape[1]:
-        stuck = _stuck(tight, stuck, stuck, int64(0))
-        if not stuck:
+        unordered = _unorderable(tight, unordered, unordered, int64(0))
+        if not unordered:
             break
-        if not _raise_price(frames, tight, depth, _minimal(tight, stuck, start), cutoff):
+        if not _add_cluster(frames, tight, depth, _minimal_cluster(tight, unordered, start), cutoff):
             return False
     return True
 
 
 @inlined
-def _raise_price(frames: Frames, tight: Tight, depth: int, cluster: int, cutoff: int) -> bool:
-    price = INFINITE
+def _add_cluster(frames: Frames, tight: Tight, depth: int, cluster: int, cutoff: int) -> bool:
+    """Give a cluster the largest feasible dual value. Return whether the bound stays below the cutoff."""
+    dual = INFINITE
     for variable in range(len(tight.least)):
         tight.least[variable] = -1
         if cluster >> variable & 1:
             first, end = frames.first[depth, variable], frames.end[depth, variable]
-            tight.least[variable] = least_loss(frames, first, end, cluster)
-            price = min(price, tight.least[variable])
+            tight.least[variable] = least_reduced_cost(frames, first, end, cluster)
+            dual = min(dual, tight.least[variable])
             tight.work[0] += 20 + end - first
-    frames.bound[depth] += price
+    frames.bound[depth] += dual
     if frames.bound[depth] >= cutoff:
         return False
-    _charge(frames, tight, depth, cluster, int64(1), -price)
+    _adjust_reduced_costs(frames, tight, depth, cluster, int64(1), -dual)
     for variable in range(len(tight.least)):
-        if tight.least[variable] == price:
+        if tight.least[variable] == dual:
             _list_tight(frames, tight, depth, variable, cluster)
-    _append(frames, depth, cluster, int64(1), price)
+    _append(frames, depth, cluster, int64(1), dual)
     return True
 
 
 @inlined
-def _append(frames: Frames, depth: int, cluster: int, rank: int, price: int) -> None:
+def _append(frames: Frames, depth: int, cluster: int, k: int, dual: int) -> None:
     index = frames.cluster_count[depth]
-    frames.clusters[depth, index], frames.ranks[depth, index], frames.duals[depth, index] = cluster, rank, price
+    frames.clusters[depth, index], frames.k[depth, index], frames.duals[depth, index] = cluster, k, dual
     frames.cluster_count[depth] += 1
 
 
@@ -198,16 +216,13 @@ def copy_frame(frames: Frames, tight: Tight, source: int, target: int, left: int
     for variable in range(frames.first.shape[1]):
         if left >> variable & 1:
             first, end = frames.first[source, variable], frames.end[source, variable]
-            masks, reduced_costs, families = (
-                frames.masks[first:end],
-                frames.reduced_costs[first:end],
-                frames.families[first:end],
-            )
+            masks, families = frames.masks[first:end], frames.families[first:end]
+            reduced_costs = frames.reduced_costs[first:end]
             frames.first[target, variable] = top
             for index in range(len(masks)):
-                mask, loss = masks[index], reduced_costs[index]
-                frames.masks[top], frames.reduced_costs[top], frames.families[top] = mask, loss, families[index]
-                top += np.uint64(loss < cutoff - bound)
+                mask, reduced_cost = masks[index], reduced_costs[index]
+                frames.masks[top], frames.reduced_costs[top], frames.families[top] = mask, reduced_cost, families[index]
+                top += np.uint64(reduced_cost < cutoff - bound)  # keeps the entry or not, without a branch
                 if not mask & left:
                     break
             frames.end[target, variable] = top
@@ -216,17 +231,17 @@ def copy_frame(frames: Frames, tight: Tight, source: int, target: int, left: int
 
 
 @helper
-def pass_on_clusters(frames: Frames, tight: Tight, source: int, target: int, gone: int) -> int:
-    """Give a copied frame the clusters with fewer members in `gone` than their rank.
+def copy_clusters(frames: Frames, tight: Tight, source: int, target: int, removed: int) -> int:
+    """Copy to the target frame the k-clusters that have fewer than k members in `removed`.
 
-    The others return their prices to the families. The result is what those prices added to the bound.
+    The dual values of the others go back into the reduced costs. Return what they contributed to the bound.
     """
-    returned = 0
+    dropped_bound = 0
     for index in range(frames.cluster_count[source]):
-        cluster, rank, price = frames.clusters[source, index], frames.ranks[source, index], frames.duals[source, index]
-        if popcount(cluster & gone) >= rank:
-            _charge(frames, tight, target, cluster, rank, price)
-            returned += rank * price
+        cluster, k, dual = frames.clusters[source, index], frames.k[source, index], frames.duals[source, index]
+        if popcount(cluster & removed) >= k:
+            _adjust_reduced_costs(frames, tight, target, cluster, k, dual)
+            dropped_bound += k * dual
         else:
-            _append(frames, target, cluster, rank, price)
-    return returned
+            _append(frames, target, cluster, k, dual)
+    return dropped_bound

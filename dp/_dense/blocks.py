@@ -1,8 +1,12 @@
-"""The families of up to 63 variables, laid out so that α can be made for one block of subsets at a time.
+"""The family weights of up to 63 variables, arranged so that α can be computed for one block of subsets at a time.
 
-A set is split into its *low* variables, the first few, and its *high* ones. The sets with the same high part form a
-block that fits the cache. The n·2^n values of α are never stored: a block transforms the families that fit its high
-part, which is equation 10 of Koivisto and Sood (2004) with the high variables as an earlier layer.
+The notation is that of Koivisto and Sood (2004). β_v(S) is the weight of the family of v with the parents S. α_v(U) is
+the ⊕ of β_v(S) over all S ⊆ U. q_v(U), the order prior, is the weight of U as the set of predecessors of v.
+
+The first few variables are called *low* and the others *high*. The subsets with the same high variables form a *block*,
+which fits the cache. The n·2^n values of α are never stored. For each block, the families whose high parents lie in the
+block's high variables are transformed again. This is equation 10 of the paper, with the high variables as an earlier
+layer.
 """
 
 from typing import Any, NamedTuple
@@ -15,116 +19,137 @@ from polybn._core.jit import helper, inlined, int64
 from polybn.dp._dense.mobius import transform_in_place, transpose_in_place
 from polybn.dp._dense.semiring import Ring, Values, clear, from_logs, plus, times
 
-NO_PLACES = np.zeros((0, 0))
+UNIFORM_ORDER_PRIOR = np.zeros((0, 0))
 
 
 class LogWeights(NamedTuple):
-    """ln β and ln q. Variable v owns the families starts[v] to starts[v + 1] - 1, in ascending order of mask.
+    """The input of the DP: ln β and ln q.
 
-    `places` is q, the prior on predecessor sets: [variable, mask], or [variable, size], or empty if it is uniform.
+    Attributes:
+        starts: Variable v has the families starts[v] to starts[v + 1] - 1, in ascending order of mask.
+        masks: The parents of each family.
+        logs: ln β of each family.
+        log_order_prior: ln q, indexed by [variable, mask] or by [variable, number of predecessors]. Empty if uniform.
     """
 
     starts: Ints
     masks: Ints
     logs: Floats
-    places: Floats = NO_PLACES
+    log_order_prior: Floats = UNIFORM_ORDER_PRIOR
 
     @property
     def variables(self) -> int:
+        """The number of variables."""
         return len(self.starts) - 1
 
     def children(self) -> Ints:
+        """Return the child of each family."""
         return np.repeat(np.arange(self.variables), np.diff(self.starts))
 
 
 class Weights(NamedTuple):
-    """A problem in a semiring. A *run* is the families of one variable that have the same high parents.
+    """`LogWeights` converted to a semiring. A *run* is the families of one variable with the same high parents.
 
-    Variable v owns the runs from first_run[v] on, and run r the families from run_starts[r] on.
+    Attributes:
+        low: The number of low variables.
+        first_run: Variable v has the runs first_run[v] to first_run[v + 1] - 1.
+        run_starts: Run r has the families run_starts[r] to run_starts[r + 1] - 1.
+        run_highs: The high parents of each run.
+        run_sizes: The largest number of low parents in each run.
+        slots: The low parents of each family, as an index into its child's α. See `squeeze`.
+        values: β of each family.
+        order_prior: q, indexed as in `LogWeights`.
     """
 
     low: int
     first_run: Ints
     run_starts: Ints
     run_highs: Ints
-    run_sizes: Ints  # the most low parents
-    slots: NDArray[np.uint32]  # the low parents, squeezed
+    run_sizes: Ints
+    slots: NDArray[np.uint32]
     values: Values
-    places: Values
+    order_prior: Values
 
 
-def as_weights(ring: Ring, problem: LogWeights, low: int) -> Weights:
-    highs, lows = problem.masks >> low, problem.masks & (2**low - 1)
+def as_weights(ring: Ring, log_weights: LogWeights, low: int) -> Weights:
+    """Convert log weights to a semiring, for blocks with `low` low variables."""
+    highs, lows = log_weights.masks >> low, log_weights.masks & (2**low - 1)
     begins = np.diff(highs, prepend=-1) != 0
-    begins[problem.starts[:-1]] = True
+    begins[log_weights.starts[:-1]] = True
     runs = np.flatnonzero(begins)
     return Weights(
         low,
-        np.searchsorted(runs, problem.starts),
+        np.searchsorted(runs, log_weights.starts),
         np.append(runs, len(highs)),
         highs[runs],
         np.maximum.reduceat(np.bitwise_count(lows), runs).astype(np.int64),
-        np.asarray(squeeze(lows, problem.children()), dtype=np.uint32),
-        from_logs(ring, problem.logs),
-        from_logs(ring, problem.places),
+        np.asarray(squeeze(lows, log_weights.children()), dtype=np.uint32),
+        from_logs(ring, log_weights.logs),
+        from_logs(ring, log_weights.log_order_prior),
     )
 
 
 @inlined
 def squeeze(subset: Any, variable: Any) -> Any:
-    """The index of a set among those that lack `variable`: the bits above it move down by one."""
+    """Return the index of a subset among those without `variable`: the higher bits move down by one."""
     below = (1 << variable) - 1
     return subset & below | subset >> 1 & ~below
 
 
 @inlined
-def stretch(index: int, variable: int) -> int:
-    """The inverse of `squeeze`."""
+def unsqueeze(index: int, variable: int) -> int:
+    """Return the subset that has this index among those without `variable`."""
     below = (1 << variable) - 1
     return index & below | (index & ~below) << 1
 
 
 @helper
 def block_alpha(ring: Ring, weights: Weights, variable: int, high: int, alpha: Values) -> None:
-    """q_v ⊗ α_v on the sets of a block that lack v."""
+    """Fill `alpha` with q_v(U) ⊗ α_v(U), for the block's sets U that do not contain the variable v."""
     clear(ring, alpha)
     largest = int64(0)
-    for context in range(weights.first_run[variable], weights.first_run[variable + 1]):
-        if not weights.run_highs[context] & ~high:
-            first, end = weights.run_starts[context], weights.run_starts[context + 1]
+    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
+        if not weights.run_highs[run] & ~high:
+            first, end = weights.run_starts[run], weights.run_starts[run + 1]
             slots, values = weights.slots[first:end], weights.values[first:end]
             for family in range(len(slots)):
                 alpha[slots[family]] = plus(ring, alpha[slots[family]], values[family])
-            largest = max(largest, weights.run_sizes[context])
+            largest = max(largest, weights.run_sizes[run])
     transform_in_place(ring, alpha, largest)
-    _weigh_places(ring, weights, variable, high, alpha)
+    _apply_order_prior(ring, weights, variable, high, alpha)
 
 
 @helper
-def credit_families(ring: Ring, weights: Weights, variable: int, high: int, around: Values, credits: Values) -> None:
-    """The transpose of `block_alpha`: each family S gains q_v(U) ⊗ around(U) from the block's sets U ⊇ S."""
-    _weigh_places(ring, weights, variable, high, around)
+def add_family_weights(
+    ring: Ring, weights: Weights, variable: int, high: int, outside: Values, family_weights: Values
+) -> None:
+    """Add q_v(U) ⊗ outside(U) to each family of v, for the block's sets U that contain its parents.
+
+    This is the transpose of `block_alpha`. It overwrites `outside`.
+    """
+    _apply_order_prior(ring, weights, variable, high, outside)
     largest = int64(0)
-    for context in range(weights.first_run[variable], weights.first_run[variable + 1]):
-        largest = max(largest, weights.run_sizes[context])
-    transpose_in_place(ring, around, largest)
-    for context in range(weights.first_run[variable], weights.first_run[variable + 1]):
-        if not weights.run_highs[context] & ~high:
-            first, end = weights.run_starts[context], weights.run_starts[context + 1]
-            slots, own = weights.slots[first:end], credits[first:end]
+    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
+        largest = max(largest, weights.run_sizes[run])
+    transpose_in_place(ring, outside, largest)
+    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
+        if not weights.run_highs[run] & ~high:
+            first, end = weights.run_starts[run], weights.run_starts[run + 1]
+            slots, own = weights.slots[first:end], family_weights[first:end]
             for family in range(len(slots)):
-                own[family] = plus(ring, own[family], around[slots[family]])
+                own[family] = plus(ring, own[family], outside[slots[family]])
 
 
 @inlined
-def _weigh_places(ring: Ring, weights: Weights, variable: int, high: int, values: Values) -> None:
-    if len(weights.places):
+def _apply_order_prior(ring: Ring, weights: Weights, variable: int, high: int, values: Values) -> None:
+    if len(weights.order_prior):
         for index in range(len(values)):
-            predecessors = high << weights.low & ~(1 << variable) | stretch(index, variable)
-            values[index] = times(ring, values[index], place_weight(weights, variable, predecessors))
+            predecessors = high << weights.low & ~(1 << variable) | unsqueeze(index, variable)
+            values[index] = times(ring, values[index], order_prior_weight(weights, variable, predecessors))
 
 
 @inlined
-def place_weight(weights: Weights, variable: int, predecessors: int) -> Any:
-    by_size = weights.places.shape[1] == len(weights.places)
-    return weights.places[variable, popcount(predecessors) if by_size else predecessors]
+def order_prior_weight(weights: Weights, variable: int, predecessors: int) -> Any:
+    """Return q_v(predecessors). The order prior must not be uniform."""
+    by_size = weights.order_prior.shape[1] == len(weights.order_prior)
+    return weights.order_prior[variable, popcount(predecessors) if by_size else predecessors]

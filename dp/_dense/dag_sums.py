@@ -7,8 +7,9 @@
     P(v has the parents S) = β_v(S) Σ_{S⊆U⊆V-v} F(U) D_v(U) / F(V)
     P(v is an ancestor of u) = Σ_{U⊆V-v-u} F(U) α_v(U) D_v(U) / F(V)
 
-No term exceeds the sum that it is in, since it weighs some of the same DAGs. So the cancellation does not grow with the
-range of the scores, only with the number of terms. F(V) = B(∅) and the probabilities' sums check it.
+`blocks.py` defines α and β. Each term is the weight of some of the DAGs in its sum, so no term exceeds the sum. The
+error from cancellation therefore grows only with the number of terms, not with the range of the scores. Two checks
+detect it: F(V) must equal B(∅), and each variable's family probabilities must add to 1.
 """
 
 import math
@@ -21,77 +22,90 @@ from polybn._core.bitset import Floats, Ints, lowest
 from polybn._core.errors import CheckError
 from polybn._core.jit import helper, inlined, int64, kernel
 from polybn._runtime.context import RunContext
-from polybn.dp._dense.blocks import LogWeights, Weights, as_weights, block_alpha, credit_families, squeeze
-from polybn.dp._dense.normalization import CHECK_TOLERANCE, Sums, check_shares, in_narrowest_ring
+from polybn._runtime.cost_model import (
+    DAG_SUM_SECONDS_PER_TERM,
+    SUM_BYTES_PER_FAMILY,
+    SUM_SETUP_SECONDS_PER_FAMILY,
+    WIDE_BYTES,
+)
+from polybn.dp._dense.blocks import LogWeights, Weights, add_family_weights, as_weights, block_alpha, squeeze
+from polybn.dp._dense.normalization import CHECK_TOLERANCE, Sums, check_probabilities, sum_without_underflow
 from polybn.dp._dense.pairwise import Cost, Split
 from polybn.dp._dense.semiring import (
     Ring,
     Values,
-    absorb,
-    absorb_multiple,
+    add_into,
+    add_multiple_into,
     clear,
     empty,
     plus,
+    ratios_to,
     scaled,
-    shares_of,
     times,
 )
 
 _LOW_VARIABLES = 11
 _TERMS_PER_STEP = 2**25
-_FORWARD_SHARE = 0.3
-_ADVICE = "The signed sums over DAGs cancelled too far. Sum over orders, or split the variables into layers."
+_FORWARD_FRACTION = 0.3  # of the progress bar
+_ADVICE = "Too many digits cancelled in the sum over DAGs. Use over='orders', or split the variables into layers."
 
 
 class Tables(NamedTuple):
+    """The arrays of both passes, indexed by subset."""
+
     ring: Ring
     weights: Weights
-    alphas: Values  # [v, a set without v, squeezed]; the backward pass leaves F(U) D_v(U) here
+    alphas: Values  # α_v(U) at [v, squeeze(U, v)]; the backward pass replaces it by F(U) D_v(U)
     before: Values  # F
     after: Values  # B
 
 
 def dag_cost(families: int, threads: int, split: Split) -> Cost:
-    values = (split.variables + 2 * threads + 6 << split.variables - 1) + 3 * families
-    return Cost(16 * values + 64 * families, 8e-9 * 3.0 ** min(split.variables, 200) + 2e-7 * families)
+    """Predict the cost of both passes, in the WIDE semiring."""
+    values = (split.variables + 2 * threads + 6) * 2 ** (split.variables - 1) + 3 * families
+    work = DAG_SUM_SECONDS_PER_TERM * 3.0 ** min(split.variables, 200) + SUM_SETUP_SECONDS_PER_FAMILY * families
+    return Cost(WIDE_BYTES * values + SUM_BYTES_PER_FAMILY * families, work)
 
 
-def dag_sums(problem: LogWeights, _: int, context: RunContext) -> Sums:
-    tables, log_total, ancestors = both_passes(problem, context)
+def dag_sums(log_weights: LogWeights, _piece: int, context: RunContext) -> Sums:
+    """Compute the total weight and the probabilities of families and ancestors. There is only one piece."""
+    tables, log_total, ancestors = both_passes(log_weights, context)
     if log_total == -math.inf:
         return Sums(log_total, np.zeros(0))
-    ring, weights, around, before, _after = tables
-    credits = np.full(len(problem.logs), ring.zero)
-    context.do_all(lambda v: _credit(ring, weights, v, around[v], credits), range(problem.variables))
-    shares = shares_of(before[-1], credits, weights.values)
-    check_shares(problem, shares, _ADVICE)
-    return Sums(log_total, shares, ancestors)
+    ring, weights, outside, before, _after = tables
+    family_weights = np.full(len(log_weights.logs), ring.zero)
+    context.do_all(
+        lambda v: _add_family_weights(ring, weights, v, outside[v], family_weights), range(log_weights.variables)
+    )
+    probabilities = ratios_to(before[-1], family_weights, weights.values)
+    check_probabilities(log_weights, probabilities, _ADVICE)
+    return Sums(log_total, probabilities, ancestors)
 
 
-def both_passes(problem: LogWeights, context: RunContext) -> tuple[Tables, float, Floats]:
-    """F and B, ln F(V), and the probabilities of ancestors."""
-    tables, log_total = in_narrowest_ring(partial(_forward, problem, context), problem.variables)
-    ancestors = np.zeros((problem.variables, problem.variables))
+def both_passes(log_weights: LogWeights, context: RunContext) -> tuple[Tables, float, Floats]:
+    """Return the tables with F and B, ln F(V), and the probabilities of ancestors."""
+    tables, log_total = sum_without_underflow(partial(_forward, log_weights, context), log_weights.variables)
+    ancestors = np.zeros((log_weights.variables, log_weights.variables))
     if log_total == -math.inf:
         return tables, log_total, ancestors
-    sizes, done = np.bitwise_count(np.arange(2**problem.variables)), 0
+    sizes, done = np.bitwise_count(np.arange(2**log_weights.variables)), 0
     tables.after[-1] = tables.ring.one
-    for others in range(1, problem.variables + 1):
-        sets = np.flatnonzero(sizes == problem.variables - others)
+    for others in range(1, log_weights.variables + 1):
+        sets = np.flatnonzero(sizes == log_weights.variables - others)
         steps = np.array_split(sets, min(len(sets), max(context.threads, (len(sets) << others) // _TERMS_PER_STEP)))
         for some in context.map(partial(_backward, tables, others), steps):
             ancestors += some
         done += len(sets) << others
-        context.advance(_FORWARD_SHARE + (1 - _FORWARD_SHARE) * done / 3**problem.variables)
-    error = abs(shares_of(tables.before[-1], tables.after[:1])[0] - 1)
+        context.advance(_FORWARD_FRACTION + (1 - _FORWARD_FRACTION) * done / 3**log_weights.variables)
+    error = abs(ratios_to(tables.before[-1], tables.after[:1])[0] - 1)
     if not error <= CHECK_TOLERANCE:
         raise CheckError(f"The forward and the backward total differ by {error:.1g} of their size. {_ADVICE}")
     return tables, log_total, ancestors
 
 
-def _forward(problem: LogWeights, context: RunContext, ring: Ring) -> tuple[Tables, float]:
-    variables, low = problem.variables, min(problem.variables, _LOW_VARIABLES)
-    weights, alphas = as_weights(ring, problem, variables), empty(ring, variables, 2 ** (variables - 1))
+def _forward(log_weights: LogWeights, context: RunContext, ring: Ring) -> tuple[Tables, float]:
+    variables, low = log_weights.variables, min(log_weights.variables, _LOW_VARIABLES)
+    weights, alphas = as_weights(ring, log_weights, variables), empty(ring, variables, 2 ** (variables - 1))
     context.do_all(lambda v: _alpha(ring, weights, v, alphas[v]), range(variables))
     before = np.full(2**variables, ring.zero)
     before[0] = ring.one
@@ -107,7 +121,7 @@ def _forward(problem: LogWeights, context: RunContext, ring: Ring) -> tuple[Tabl
         highs = [high for high in range(2 ** (variables - low)) if high.bit_count() == size]
         context.do_all(block, highs)
         done += len(highs) << size
-        context.advance(_FORWARD_SHARE * done / 3 ** (variables - low))
+        context.advance(_FORWARD_FRACTION * done / 3 ** (variables - low))
     total = complex(before[-1])
     if total.real < 0 and total.imag:
         raise CheckError(f"The total weight came out negative. {_ADVICE}")
@@ -120,7 +134,7 @@ def _backward(tables: Tables, others: int, sets: Ints) -> Floats:
     ancestors = np.full((len(alphas), len(alphas)), ring.zero)
     members, factors = np.empty(others, dtype=np.int64), empty(ring, others)
     _backward_sets(ring, alphas, before, after, sets, members, factors, empty(ring, 2**others), ancestors)
-    return shares_of(before[-1], ancestors)
+    return ratios_to(before[-1], ancestors)
 
 
 @kernel
@@ -129,40 +143,46 @@ def _alpha(ring: Ring, weights: Weights, variable: int, alpha: Values) -> None:
 
 
 @kernel
-def _credit(ring: Ring, weights: Weights, variable: int, around: Values, credits: Values) -> None:
-    credit_families(ring, weights, variable, int64(0), around, credits)
+def _add_family_weights(ring: Ring, weights: Weights, variable: int, outside: Values, family_weights: Values) -> None:
+    add_family_weights(ring, weights, variable, int64(0), outside, family_weights)
 
 
 @kernel
 def _forward_block(
     ring: Ring, alphas: Values, before: Values, high: int, first: int, end: int, scratch: Values
 ) -> None:
-    """Add to the sets with the high part `high` their terms from the U - I with a low part from `first` to `end`."""
+    """Add terms of F to the sets U in the block `high`.
+
+    These are the terms whose source U - I has a mask of low variables in range(first, end).
+    """
     low = lowest(scratch.shape[1])
     block, terms, sums = before[high << low :], scratch[0], scratch[1]
     for lows in range(first, end):
         free = ~lows & (1 << low) - 1
         count, source_high = 0, 0
         while True:
-            if source_high == high and high:  # the last source is in this block, and with these terms it is final
+            if source_high == high and high:  # the last source is in this block: finish it before it is used
                 block[lows] = plus(ring, block[lows], sums[0])
             source = source_high << low | lows
             count = _signed_terms(ring, alphas, source, before[source], (high ^ source_high) << low, free, terms)
             if source_high == 0:
                 clear(ring, sums[:count])
-            absorb(ring, sums[:count], terms)
+            add_into(ring, sums[:count], terms)
             if source_high == high:
                 break
-            source_high = source_high - high & high
+            source_high = (source_high - high) & high  # the next subset of `high`
         sinks = 0
         for index in range(1, count):
-            sinks = sinks - free & free
+            sinks = (sinks - free) & free  # the next subset of `free`
             block[lows | sinks] = plus(ring, block[lows | sinks], sums[index])
 
 
 @helper
 def _signed_terms(ring: Ring, alphas: Values, source: int, value: Any, certain: int, free: int, terms: Values) -> int:
-    """-value · Π_{v∈I} -α_v(source) for each I that is `certain` plus a subset of `free`. Return their number."""
+    """Fill `terms` with -value · Π_{v∈I} -α_v(source), and return how many there are.
+
+    I runs over the unions of `certain` with each subset of `free`.
+    """
     value = scaled(ring, value, -1.0)
     while certain:
         value = times(ring, value, _minus_alpha(ring, alphas, lowest(certain), source))
@@ -193,20 +213,24 @@ def _backward_sets(
     terms: Values,
     ancestors: Values,
 ) -> None:
-    """B(U) and all D_v(U). The other variables are summed out from the last; the half with v that is left is D_v's."""
+    """Compute B(U) and every D_v(U) for each U in `sets`.
+
+    The variables outside U are summed out one at a time, from the last. Summing out v halves `terms`. The half that is
+    no longer needed has the terms that contain v, and summing out the remaining variables there gives D_v(U).
+    """
     for placed in sets:
         list_supersets(after, placed, others, terms)
         terms[0] = ring.zero
-        for place in range(len(others)):
-            factors[place] = _minus_alpha(ring, alphas, others[place], placed)
-        for place in range(len(others) - 1, -1, -1):
-            variable, holding = others[place], terms[1 << place :]
-            absorb_multiple(ring, terms[: 1 << place], holding, factors[place])
-            for lower in range(place - 1, -1, -1):
-                absorb_multiple(ring, holding[: 1 << lower], holding[1 << lower :], factors[lower])
-            around = times(ring, before[placed], holding[0])
-            weight = times(ring, around, alphas[variable, squeeze(placed, variable)])
-            alphas[variable, squeeze(placed, variable)] = around
+        for position in range(len(others)):
+            factors[position] = _minus_alpha(ring, alphas, others[position], placed)
+        for position in range(len(others) - 1, -1, -1):
+            variable, with_variable = others[position], terms[1 << position :]
+            add_multiple_into(ring, terms[: 1 << position], with_variable, factors[position])
+            for lower in range(position - 1, -1, -1):
+                add_multiple_into(ring, with_variable[: 1 << lower], with_variable[1 << lower :], factors[lower])
+            outside = times(ring, before[placed], with_variable[0])
+            weight = times(ring, outside, alphas[variable, squeeze(placed, variable)])
+            alphas[variable, squeeze(placed, variable)] = outside
             for other in others:
                 if other != variable:
                     ancestors[variable, other] = plus(ring, ancestors[variable, other], weight)
@@ -215,11 +239,14 @@ def _backward_sets(
 
 @helper
 def list_supersets(after: Values, placed: int, others: Ints, terms: Values) -> None:
-    """`others` gets the variables outside U, and terms[I] gets B(U + I), where bit j of I stands for others[j]."""
+    """Fill `others` with the variables outside the set U = `placed`, and `terms[I]` with B(U + I).
+
+    Bit j of the index I stands for others[j].
+    """
     free = rest = ~placed & len(after) - 1
-    for place in range(len(others)):
-        others[place], rest = lowest(rest), rest & rest - 1
+    for position in range(len(others)):
+        others[position], rest = lowest(rest), rest & rest - 1
     added = 0
     for index in range(1 << len(others)):
         terms[index] = after[np.uint64(placed | added)]
-        added = added - free & free
+        added = (added - free) & free  # the next subset of `free`

@@ -1,7 +1,7 @@
-"""The best network by the recurrence over all subsets (Koivisto and Sood 2004, section 5).
+"""The full DP: the best network by the recurrence over all subsets (Koivisto and Sood 2004, section 5).
 
-Only two levels of blocks are alive at a time, and the last few, which hold the end of a best order. The start of that
-order is a problem on several variables fewer, and costs little to solve again.
+To save memory, only two levels of blocks are stored at a time, and the last few levels are kept. Those give the last
+variables of a best order. The remaining variables are a much smaller problem, which is solved again in the same way.
 """
 
 import math
@@ -14,6 +14,7 @@ from polybn._core.bitset import Floats, Ints, pack, unpack
 from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import FULL_DP_BYTES_PER_FAMILY, FULL_DP_SECONDS_PER_FAMILY, FULL_DP_SECONDS_PER_TERM
 from polybn._runtime.task_pool import task_pool
 from polybn.dp._dense.blocks import LogWeights, as_weights
 from polybn.dp._dense.pairwise import Budget, Cost, Split, choose_split
@@ -24,41 +25,44 @@ _KEPT_LEVELS = 4
 
 
 def full_budget(variables: int, families: int, context: RunContext) -> Budget:
+    """Choose a split for the full DP, and predict its cost."""
     return choose_split(variables, partial(_cost, families, context.workers.threads), context)
 
 
 def _cost(families: int, threads: int, split: Split) -> Cost:
-    """The work has a part for each subset, and one for each family in each block."""
+    """Predict the cost of one piece. Each block visits its subsets for each variable, and all families."""
     counts = split.level_sizes() if split.high < 100 else [split.blocks]
-    alive = max([sum(counts[-_KEPT_LEVELS - 1 :]), *map(sum, pairwise(counts))]) + threads * (split.low + 1)
-    work = min(split.blocks, 2**200) * (2.5e-9 * split.variables * 2**split.low + 1.5e-9 * families)
-    return Cost((8 * alive << split.low) + split.index_bytes() + 100 * families, work)
+    blocks_in_memory = max([sum(counts[-_KEPT_LEVELS - 1 :]), *map(sum, pairwise(counts))]) + threads * (split.low + 1)
+    per_block = FULL_DP_SECONDS_PER_TERM * split.variables * 2**split.low + FULL_DP_SECONDS_PER_FAMILY * families
+    work = min(split.blocks, 2**200) * per_block  # the cap avoids a float overflow
+    return Cost((8 * blocks_in_memory << split.low) + split.index_bytes() + FULL_DP_BYTES_PER_FAMILY * families, work)
 
 
 def maximize_dense(state: SearchState, context: RunContext) -> None:
-    optimum, choice = _best_choice(state.table, context, announce=True)
+    """Run the full DP, and record the optimal network and its proof in `state`."""
+    optimum, choice = _best_choice(state.table, context, warn=True)
     state.update_incumbent(choice)
     state.report_bound(optimum, "dp")
 
 
-def _best_choice(table: ScoreTable, context: RunContext, announce: bool = False) -> tuple[float, Ints]:
+def _best_choice(table: ScoreTable, context: RunContext, warn: bool = False) -> tuple[float, Ints]:
     budget = full_budget(table.variables, table.families, context)
-    if announce and budget.split.pairs:
-        context.warn("split-into-pieces", budget.statement(f"The DP over {table.variables} variables"))
+    if warn and budget.split.pairs:
+        context.warn("split-into-pieces", budget.describe_split(f"The DP over {table.variables} variables"))
     with task_pool((table, budget.split), context, here=budget.is_small) as pool:
-        pieces = pool.pieces(_best_ending, range(budget.split.pieces), f"DP over {table.variables} variables")
+        pieces = pool.pieces(_solve_piece, range(budget.split.pieces), f"DP over {table.variables} variables")
         optimum, choice = max(pieces, key=lambda outcome: outcome[0])
-    if (inside := choice < 0).any():
-        # No order of the other variables is better than the best piece's, or it would be the start of a better whole.
-        families = np.flatnonzero(~(table.masks & ~pack(inside)).any(axis=1) & inside[table.children()])
-        starts = np.append(np.searchsorted(families, table.starts[:-1][inside]), len(families))
-        narrowed = pack(unpack(table.masks[families], table.variables)[:, inside])
-        choice[inside] = families[_best_choice(ScoreTable(starts, narrowed, table.scores[families]), context)[1]]
+    if (unsolved := choice < 0).any():
+        # These variables come first in a best order, so any best network on them alone completes the optimum.
+        families = np.flatnonzero(~(table.masks & ~pack(unsolved)).any(axis=1) & unsolved[table.children()])
+        starts = np.append(np.searchsorted(families, table.starts[:-1][unsolved]), len(families))
+        narrowed = pack(unpack(table.masks[families], table.variables)[:, unsolved])
+        choice[unsolved] = families[_best_choice(ScoreTable(starts, narrowed, table.scores[families]), context)[1]]
     return optimum, choice
 
 
-def _best_ending(shared: tuple[ScoreTable, Split], piece: int, context: RunContext) -> tuple[float, Ints]:
-    """A piece's optimum, and the families of the last variables of its best order. The others have -1."""
+def _solve_piece(shared: tuple[ScoreTable, Split], piece: int, context: RunContext) -> tuple[float, Ints]:
+    """Return a piece's optimum, and the families of the last variables of its best order. The others get -1."""
     table, split = shared
     low, levels, masks = split.low, split.levels(piece), table.masks[:, 0]
     order = np.lexsort((masks, table.children()))
@@ -76,7 +80,7 @@ def _best_ending(shared: tuple[ScoreTable, Split], piece: int, context: RunConte
         row = rows[members >> low]
         return float(kept[(members >> low).bit_count()][row, members % 2**low]) if row >= 0 else -math.inf
 
-    # Peel off the last variable of a best order, with its family, while the levels that are kept reach.
+    # Backtrack: remove the last variable of a best order, for as long as the level that this needs was kept.
     choice, members = np.full(table.variables, -1), 2**table.variables - 1
     optimum = best(members)
     while members and optimum > -math.inf and max((members >> low).bit_count() - 1, 0) in kept:

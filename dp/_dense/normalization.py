@@ -1,4 +1,4 @@
-"""What the sums over orders and over DAGs have in common: their scale, their arithmetic and their outcome."""
+"""Scaling, choice of arithmetic, and results: what the sums over orders and over DAGs have in common."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -17,26 +17,38 @@ CHECK_TOLERANCE = 1e-8
 
 
 class Sums(NamedTuple):
-    log_total: float
-    shares: Floats  # each family's probability; empty if only the total was asked for
-    ancestors: Floats | None = None  # [ancestor, descendant]
-    piece_logs: tuple[float, ...] = ()
+    """The result of a sum over networks.
 
-
-def normalised(problem: LogWeights) -> tuple[LogWeights, float]:
-    """The problem with every α and q at most 1, as the sums take it, and what that takes off ln of the total.
-
-    That is -inf if some variable has no weight at all.
+    Attributes:
+        log_total: ln of the total weight.
+        probabilities: The probability of each family. Empty if only the total was computed.
+        ancestors: Over DAGs, the probability of a directed path, indexed by [ancestor, descendant].
+        piece_log_totals: Over orders, ln of the weight of each piece.
     """
-    shifts = group_logs(problem.logs, problem.starts[:-1])
-    tops = problem.places.max(axis=1, keepdims=True, initial=-np.inf)
+
+    log_total: float
+    probabilities: Floats
+    ancestors: Floats | None = None
+    piece_log_totals: tuple[float, ...] = ()
+
+
+def normalised(log_weights: LogWeights) -> tuple[LogWeights, float]:
+    """Scale the weights so that every α and q is at most 1, as the sums require.
+
+    Returns:
+        The scaled weights, and the number to add to ln of their total. It is -inf if a variable has no weight.
+    """
+    shifts = log_sum_by_group(log_weights.logs, log_weights.starts[:-1])
+    tops = log_weights.log_order_prior.max(axis=1, keepdims=True, initial=-np.inf)
     if (shift := math.fsum([*shifts, *tops.ravel()])) == -math.inf:
-        return problem, shift
-    return problem._replace(logs=problem.logs - shifts[problem.children()], places=problem.places - tops), shift
+        return log_weights, shift
+    return log_weights._replace(
+        logs=log_weights.logs - shifts[log_weights.children()], log_order_prior=log_weights.log_order_prior - tops
+    ), shift
 
 
-def group_logs(logs: Floats, firsts: Ints) -> Floats:
-    """ln Σ exp over each group of neighbours, given where the groups begin."""
+def log_sum_by_group(logs: Floats, firsts: Ints) -> Floats:
+    """Return ln Σ exp(logs) over each group of consecutive entries. `firsts` gives where each group starts."""
     tops = np.nan_to_num(np.maximum.reduceat(logs, firsts), neginf=0.0)
     sums = np.add.reduceat(np.exp(logs - np.repeat(tops, np.diff(firsts, append=len(logs)))), firsts)
     with np.errstate(divide="ignore"):
@@ -44,11 +56,12 @@ def group_logs(logs: Floats, firsts: Ints) -> Floats:
     return merged
 
 
-def in_narrowest_ring(attempt: Callable[[Ring], tuple[Outcome, float]], variables: int) -> tuple[Outcome, float]:
-    """Sum a normalised problem in plain floats, and again in wide ones unless underflow provably did no harm.
+def sum_without_underflow(attempt: Callable[[Ring], tuple[Outcome, float]], variables: int) -> tuple[Outcome, float]:
+    """Sum normalised weights in PLAIN, and repeat the sum in WIDE unless underflow provably did no harm.
 
-    An underflow loses less than e^-708, and fewer than 8^n can happen. What it would have been multiplied by is a sum
-    over the orders of some variables, with all factors at most 1, and so at most n!.
+    `attempt` returns its outcome and ln of the total. An underflow loses less than e^-708, and fewer than 8^n can
+    happen. The lost value would have been multiplied by a sum over the orders of some variables, which is at most n!
+    because all factors are at most 1.
     """
     outcome, log_total = attempt(PLAIN)
     if log_total > -708 + variables * math.log(8) + math.lgamma(variables + 1) + 37:  # e^-37 is a float's last digit
@@ -58,19 +71,25 @@ def in_narrowest_ring(attempt: Callable[[Ring], tuple[Outcome, float]], variable
 
 
 def combined(pieces: Iterable[Sums]) -> Sums:
-    """The sums of all pieces, added in the order given."""
-    log_total, shares, logs = -math.inf, np.zeros(()), []
+    """Add up the sums of all pieces, in the order given."""
+    log_total, probabilities, logs = -math.inf, np.zeros(()), []
     for piece in pieces:
         logs.append(piece.log_total)
         if piece.log_total > -math.inf:
             top = max(log_total, piece.log_total)
             old, new = math.exp(log_total - top), math.exp(piece.log_total - top)
-            log_total, shares = top + math.log(old + new), (old * shares + new * piece.shares) / (old + new)
-    return Sums(log_total, shares, None, tuple(logs))
+            log_total, probabilities = (
+                top + math.log(old + new),
+                (old * probabilities + new * piece.probabilities) / (old + new),
+            )
+    return Sums(log_total, probabilities, None, tuple(logs))
 
 
-def check_shares(problem: LogWeights, shares: Floats, advice: str) -> None:
-    """Each variable has exactly one parent set, though nothing in the passes makes its probabilities add to 1."""
-    error = max(np.abs(np.add.reduceat(shares, problem.starts[:-1]) - 1).max(), -shares.min())
+def check_probabilities(log_weights: LogWeights, probabilities: Floats, advice: str) -> None:
+    """Raise `CheckError` unless each variable's family probabilities are non-negative and add to 1.
+
+    The passes never rescale them to do so, which makes this a real check of the arithmetic.
+    """
+    error = max(np.abs(np.add.reduceat(probabilities, log_weights.starts[:-1]) - 1).max(), -probabilities.min())
     if not error <= CHECK_TOLERANCE:
         raise CheckError(f"The probabilities of a variable's parent sets are off by {error:.1g}. {advice}")

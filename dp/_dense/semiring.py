@@ -1,11 +1,14 @@
-"""The semirings. Transforms and recurrences touch values only through this module, and are compiled once for each type
-of `ring` that they are given, so each is written once for all.
+"""The three semirings in which the DP computes.
+
+The transforms and recurrences do all their arithmetic through this module. Each is written once, and Numba compiles it
+separately for each type of `ring` that it receives.
 
 MAX     A value is a logarithm: ⊕ is max, and ⊗ is +.
-WIDE    The sum. A value is m·2^e, held as the real and imaginary parts of a complex128. Weights span thousands of nats,
-        which a plain float cannot; and unlike a sum of logarithms, this keeps every digit and needs no exp or log. The
-        exponents follow the max semiring, so a mantissa counts the terms near the largest and never needs normalising.
-PLAIN   The sum in ordinary floats: several times as fast, and right whenever the total is far from underflow.
+PLAIN   Sums and products of ordinary floats. It is correct whenever the total is far from underflow.
+WIDE    Sums and products with an unlimited exponent, several times slower than PLAIN. A value m·2^e is stored as the
+        real and imaginary parts of a complex128. Weights can span thousands of nats, which a float cannot hold. Unlike
+        sums of logarithms, this keeps every digit and needs no exp or log. A sum takes the larger exponent, so a
+        mantissa only counts the terms near the largest one and never needs normalising.
 """
 
 import math
@@ -28,16 +31,22 @@ _LEAST_PLAIN_LOG = -708.0  # smaller floats are subnormal, and slow
 
 
 class Max(NamedTuple):
+    """The max-plus semiring over logarithms."""
+
     zero: float
     one: float
 
 
 class Plain(NamedTuple):
+    """The sum-product semiring over floats."""
+
     zero: float
     one: float
 
 
 class Wide(NamedTuple):
+    """The sum-product semiring over (mantissa, exponent) pairs."""
+
     zero: complex
     one: complex
 
@@ -47,28 +56,32 @@ MAX, PLAIN, WIDE = Max(-math.inf, 0.0), Plain(0.0, 1.0), Wide(complex(0.0, _ZERO
 
 
 def ring_named(semiring: Semiring) -> Ring:
+    """Return the semiring for the value of a public `semiring` argument."""
     if semiring not in ("max", "sum"):
         raise unknown("semiring", semiring, ("max", "sum"))
     return MAX if semiring == "max" else WIDE
 
 
 def empty(ring: Ring, *shape: int) -> Values:
+    """Allocate an uninitialised array of the semiring's values."""
     return np.empty(shape, dtype=type(ring.one))
 
 
 def from_logs(ring: Ring, logs: Floats) -> Values:
+    """Convert natural logarithms to the semiring's values. For MAX, this returns the same array."""
     if isinstance(ring, Max):
         return logs
     if isinstance(ring, Plain):
         return np.exp(np.where(logs > _LEAST_PLAIN_LOG, logs, -np.inf))
     positive = logs > -np.inf
-    # ln 2 in two parts, the first so short that its product with an exponent is exact.
+    # ln 2 is split in two. The first part has so few bits that its product with an exponent is exact.
     exponents = np.where(positive, np.floor(logs / math.log(2)), 0.0)
     rest = np.clip(logs - exponents * 0.693147182464599609375 + exponents * 1.904654299957768e-9, -1.0, 1.0)
     return np.where(positive, np.exp(rest) + 1j * exponents, ring.zero)
 
 
 def to_logs(ring: Ring, values: Values) -> Floats:
+    """Convert the semiring's values to natural logarithms."""
     if isinstance(ring, Max):
         return values
     with np.errstate(divide="ignore"):
@@ -76,27 +89,30 @@ def to_logs(ring: Ring, values: Values) -> Floats:
     return logs
 
 
-def shares_of(total: Any, values: Values, factors: Any = 1.0) -> Floats:
-    """values ⊗ factors / total as plain numbers, in either sum semiring."""
+def ratios_to(total: Any, values: Values, factors: Any = 1.0) -> Floats:
+    """Return values ⊗ factors / total as floats. For PLAIN and WIDE only."""
     exponents = np.clip(values.imag + np.imag(factors) - total.imag, -2000, 2000).astype(np.int32)
-    shares: Floats = np.ldexp(values.real * np.real(factors) / total.real, exponents)
-    return shares
+    ratios: Floats = np.ldexp(values.real * np.real(factors) / total.real, exponents)
+    return ratios
 
 
 def _by_ring(for_max: Any, for_plain: Any, for_wide: Any) -> Callable[..., Any]:
-    """An operation for kernels that takes its meaning from the type of its first argument."""
-    meanings = {Max: for_max, Plain: for_plain, Wide: for_wide}
+    """Make a binary operation for kernels that dispatches on the type of its `ring` argument."""
+    versions = {Max: for_max, Plain: for_plain, Wide: for_wide}
 
     def operation(ring: Ring, first: Any, second: Any) -> Any:
-        return meanings[type(ring)](ring, first, second)
+        return versions[type(ring)](ring, first, second)
 
-    overload(operation, jit_options=INLINE, strict=False)(lambda ring, first, second: meanings[ring.instance_class])
+    overload(operation, jit_options=INLINE, strict=False)(lambda ring, first, second: versions[ring.instance_class])
     return operation
 
 
 @inlined
 def power_of_two(exponent: float) -> float:
-    """2^exponent for a whole exponent up to 1023, and 0 below -1022. It is built from its bits, which vectorises."""
+    """Return 2^exponent for a whole exponent up to 1023, and 0 below -1022.
+
+    It sets the bits of the float directly, so that loops which call it can be vectorised.
+    """
     biased = np.float64(max(exponent, -1023.0) + (2.0**52 + 1023))
     return float(np.int64(biased.view(np.int64) << 52).view(np.float64))
 
@@ -119,7 +135,7 @@ times = _by_ring(
     lambda ring, first, second: first * second,
     lambda ring, first, second: complex(first.real * second.real, first.imag + second.imag),
 )
-# The next two are for the sums alone: a value times a plain number, and the quotient of two values as a plain number.
+# For PLAIN and WIDE only: `scaled` multiplies a value by a float, and `quotient` divides two values to give a float.
 scaled = _by_ring(
     None,
     lambda ring, first, second: first * second,
@@ -134,26 +150,27 @@ quotient = _by_ring(
 
 @inlined
 def clear(ring: Ring, target: Values) -> None:
+    """Set every entry to the semiring's zero."""
     for index in range(len(target)):
         target[index] = ring.zero
 
 
 @inlined
-def absorb(ring: Ring, target: Values, source: Values) -> None:
-    """target ⊕= source."""
+def add_into(ring: Ring, target: Values, source: Values) -> None:
+    """Compute target ⊕= source, entry by entry."""
     for index in range(len(target)):
         target[index] = plus(ring, target[index], source[index])
 
 
 @inlined
-def absorb_product(ring: Ring, target: Values, left: Values, right: Values) -> None:
-    """target ⊕= left ⊗ right."""
+def add_product_into(ring: Ring, target: Values, left: Values, right: Values) -> None:
+    """Compute target ⊕= left ⊗ right, entry by entry."""
     for index in range(len(target)):
         target[index] = plus(ring, target[index], times(ring, left[index], right[index]))
 
 
 @inlined
-def absorb_multiple(ring: Ring, target: Values, source: Values, factor: Any) -> None:
-    """target ⊕= source ⊗ factor."""
+def add_multiple_into(ring: Ring, target: Values, source: Values, factor: Any) -> None:
+    """Compute target ⊕= source ⊗ factor, entry by entry."""
     for index in range(len(target)):
         target[index] = plus(ring, target[index], times(ring, source[index], factor))

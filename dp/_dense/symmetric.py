@@ -1,6 +1,7 @@
 """The total weight in closed form, when a family's weight depends only on its size. Most priors are like that.
 
-With z(m) = Σ_s C(m, s) w_s, the orders weigh n! Π_{m<n} z(m), and the DAGs a(n), by Robinson's recurrence
+Let w_s be the weight of a family with s parents, and z(m) = Σ_s C(m, s) w_s. The total over orders is n! Π_{m<n} z(m).
+The total over DAGs is a(n), by Robinson's recurrence:
 
     a(m) = Σ_{i≥1} (-1)^(i+1) C(m, i) z(m - i)^i a(m - i).
 """
@@ -13,13 +14,15 @@ import numpy as np
 from polybn.dp._dense.blocks import LogWeights
 
 
-def symmetric_total(problem: LogWeights, over: str) -> float | None:
-    """ln of the total of a normalised problem, or None if it is not of this kind."""
-    variables, sizes = problem.variables, np.bitwise_count(problem.masks)
+def symmetric_total(log_weights: LogWeights, over: str) -> float | None:
+    """Return ln of the total of normalised weights, or None if the closed form does not apply."""
+    variables, sizes = log_weights.variables, np.bitwise_count(log_weights.masks)
     counts, logs = np.bincount(sizes).tolist(), np.zeros(variables)
-    logs[sizes] = problem.logs
+    logs[sizes] = log_weights.logs
     complete = all(count == variables * math.comb(variables - 1, size) for size, count in enumerate(counts))
-    if not complete or problem.places.size or logs.min() < -700 or np.abs(problem.logs - logs[sizes]).max() > 1e-13:
+    if not complete or log_weights.log_order_prior.size:
+        return None
+    if logs.min() < -700 or np.abs(log_weights.logs - logs[sizes]).max() > 1e-13:  # underflow, or not by size alone
         return None
     weights = [Fraction(math.exp(log)) for log in logs[: len(counts)]]
     within = [sum(math.comb(m, size) * weight for size, weight in enumerate(weights)) for m in range(variables)]

@@ -15,10 +15,10 @@ from polybn._posterior.order_prior import PredecessorPrior
 from polybn._runtime.context import RunContext
 from polybn._runtime.task_pool import task_pool
 from polybn.dp._dense.dag_sums import dag_sums
-from polybn.dp._dense.normalization import Sums, check_shares, combined, normalised
+from polybn.dp._dense.normalization import Sums, check_probabilities, combined, normalised
 from polybn.dp._dense.order_sums import piece_sums, piece_total
 from polybn.dp._dense.pairwise import Budget
-from polybn.dp._dense.sampling import SampleRequest, draw_over_dags, draw_over_orders
+from polybn.dp._dense.sampling import SampleRequest, sample_over_dags, sample_over_orders
 from polybn.dp._dense.symmetric import symmetric_total
 
 NO_NETWORK = "Every network has the prior weight 0: the constraints and the weights leave none."
@@ -46,7 +46,7 @@ class Exact:
             for (part, _), sums in zip(self.factors, self.sums, strict=True):
                 if sums.log_total == -math.inf:
                     raise ConstraintError(NO_NETWORK)
-                self.shares[part.families] = part.unfolded(self.logs, sums.shares.clip(0, 1))
+                self.shares[part.families] = part.unfolded(self.logs, sums.probabilities.clip(0, 1))
         with context.stage("normalising"):
             priors = [-self._log_prior_total(factor, log_priors, context) for factor in self.factors]
             self.log_evidence = math.fsum([*(sums.log_total for sums in self.sums), *priors])
@@ -95,7 +95,9 @@ class Exact:
             with task_pool((problem, split), context, here=factor.budget.is_small) as other:
                 sums = combined(other.pieces(piece_sums if with_shares else piece_total, range(split.pieces), activity))
             if with_shares and sums.log_total > -math.inf:
-                check_shares(problem, sums.shares, "This is a bug in polybn: please report it with the table.")
+                check_probabilities(
+                    problem, sums.probabilities, "This is a bug in polybn: please report it with the table."
+                )
         return sums._replace(log_total=sums.log_total + shift)
 
     def _log_prior_total(self, factor: Factor, log_priors: Floats, context: RunContext) -> float:
@@ -112,9 +114,9 @@ class Exact:
         problem, seeds = normalised(part.problem(self.logs))[0], rng.integers(2**62, size=budget.split.pieces).tolist()
         if self.over == "dags":
             with task_pool(problem, context, here=budget.is_small) as pool:
-                return np.vstack(list(pool.pieces(draw_over_dags, [SampleRequest(0, count, seeds[0])], "drawing")))
-        weights = np.exp(np.array(sums.piece_logs) - max(sums.piece_logs))
+                return np.vstack(list(pool.pieces(sample_over_dags, [SampleRequest(0, count, seeds[0])], "drawing")))
+        weights = np.exp(np.array(sums.piece_log_totals) - max(sums.piece_log_totals))
         counts = rng.multinomial(count, weights / weights.sum()).tolist()
         requests = [SampleRequest(piece, draws, seeds[piece]) for piece, draws in enumerate(counts) if draws]
         with task_pool((problem, budget.split), context, here=budget.is_small) as other:
-            return rng.permutation(np.vstack(list(other.pieces(draw_over_orders, requests, "drawing"))))
+            return rng.permutation(np.vstack(list(other.pieces(sample_over_orders, requests, "drawing"))))

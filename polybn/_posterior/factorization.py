@@ -91,8 +91,8 @@ def approved_budgets(
     budgets = [budget_of(outline, members, over, places, context) if len(members) > 1 else None for members in parts]
     named = [(f"The sum over {over.replace('dags', 'DAGs')} of {b.split.variables} variables", b) for b in budgets if b]
     for what, budget in named:
-        budget.approve(what, advice, context)
+        budget.require_feasible(what, advice, context)
     for what, budget in named:
         if budget.split.pairs:
-            context.warn("split-into-pieces", budget.statement(what))
+            context.warn("split-into-pieces", budget.describe_split(what))
     return budgets

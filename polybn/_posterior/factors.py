@@ -13,7 +13,7 @@ from polybn._core.bitset import Flags, Floats, Ints, pack
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
 from polybn.dp._dense.blocks import LogWeights
-from polybn.dp._dense.normalization import group_logs
+from polybn.dp._dense.normalization import log_sum_by_group
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Part:
     def problem(self, logs: Floats) -> LogWeights:
         """The part's problem when the table's families weigh `logs`."""
         own = logs[self.families]
-        merged = own if len(own) == len(self.firsts) else group_logs(own, self.firsts)
+        merged = own if len(own) == len(self.firsts) else log_sum_by_group(own, self.firsts)
         return LogWeights(self.starts, self.masks, merged, self.places)
 
     def unfolded(self, logs: Floats, by_group: Floats) -> Floats:

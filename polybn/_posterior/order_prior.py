@@ -13,7 +13,7 @@ from polybn._core.errors import OptionError
 from polybn._graph.constraints import VariableIndex
 from polybn._problem.local_scores import LocalScores
 from polybn._runtime.context import RunContext
-from polybn.dp._dense.blocks import NO_PLACES
+from polybn.dp._dense.blocks import UNIFORM_ORDER_PRIOR
 
 SetWeight = Callable[[Any, frozenset[Any]], float]
 OrderPrior = Mapping[Any, Sequence[float]] | SetWeight | None
@@ -42,7 +42,7 @@ class PredecessorPrior:
     def logs(self, members: Ints, earlier: Flags, context: RunContext) -> Floats:
         """ln q for one layer, as `Problem.places` holds it."""
         if not self.weighted[members].any():
-            return NO_PLACES
+            return UNIFORM_ORDER_PRIOR
         if self.function is None:
             rows = [self.by_size.get(member, np.zeros(len(self.names))) for member in members.tolist()]
             return np.array(rows)[:, earlier.sum() :][:, : len(members)].copy()

@@ -35,7 +35,7 @@ def tables(seed):
     yield single_component(polybn.local_scores(frame, score=["bic", "bdeu"][seed % 2], max_parents=3)._table).table
 
 
-def random_prices(seed, table):
+def random_duals(seed, table):
     rng = np.random.default_rng(seed)
     inside = rng.random((12, table.variables)) < 0.3
     inside[np.arange(12), rng.integers(table.variables, size=12)] = True
@@ -43,7 +43,7 @@ def random_prices(seed, table):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_frontier_equals_full_dp_and_every_bound_is_true(seed, monkeypatch):
+def test_branch_and_bound_equals_full_dp_and_every_bound_is_true(seed, monkeypatch):
     """The search starts from a poor network, so that its own rules have to find the best one."""
     if seed % 4 == 0:
         monkeypatch.setattr(branch_and_bound, "_MAX_CLUSTERS", 3)
@@ -54,7 +54,7 @@ def test_frontier_equals_full_dp_and_every_bound_is_true(seed, monkeypatch):
             continue
         best, state = optimum(table), SearchState(table)
         search = branch_and_bound.SubsetBranchAndBound(
-            state, RunContext(), random_prices(seed, table) if seed % 3 == 1 else None
+            state, RunContext(), random_duals(seed, table) if seed % 3 == 1 else None
         )
         if seed % 5:
             search.improve_root(np.random.default_rng(seed).integers(table.variables, size=(seed % 5, 2)), 1.0)
@@ -66,7 +66,7 @@ def test_frontier_equals_full_dp_and_every_bound_is_true(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_frontier_on_64_variables(seed):
+def test_branch_and_bound_on_64_variables(seed):
     """Four shuffled, independent problems in one table, so that the full DP knows the answer."""
     parts = [random_scores(4 * seed + part, 16, families=2, most=2) for part in range(4)]
     names = np.random.default_rng(seed).permutation(64).reshape(4, 16).tolist()
@@ -80,19 +80,19 @@ def test_frontier_on_64_variables(seed):
     assert state.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
 
 
-def no_prices(table):
+def no_duals(table):
     return DualSolution(table.masks[:0], np.zeros(0, dtype=np.int64), np.zeros(0), table.starts[:-1])
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_beam_wide_enough_for_all_subsets_is_exact(seed):
     table = random_table(seed, 7)
-    assert table.scores[beam_search(table, no_prices(table), 64, RunContext())].sum() == pytest.approx(optimum(table))
+    assert table.scores[beam_search(table, no_duals(table), 64, RunContext())].sum() == pytest.approx(optimum(table))
 
 
 def test_beam_beyond_64_variables():
     table = random_table(0, 150, families=4)
-    choice = beam_search(table, no_prices(table), 8, RunContext())
+    choice = beam_search(table, no_duals(table), 8, RunContext())
     assert_acyclic(table, choice)
     assert table.scores[choice].sum() > SearchState(table).score
 
@@ -106,7 +106,7 @@ def test_layers_of_78_and_22():
     assert both.dp.score >= polybn.score_dag(frame, truth)
 
 
-def test_a_layer_too_large_is_refused_with_the_need_and_the_ways_out():
+def test_a_layer_too_large_is_refused_with_the_need_and_advice():
     scores = as_local_scores(random_scores(0, 70, families=30))
     with pytest.raises(polybn.MemoryLimitError, match=r"70 variables .* needs .* 'ilp'.*layers"):
         polybn.solve(scores, method="dp")

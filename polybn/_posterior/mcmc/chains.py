@@ -16,7 +16,7 @@ from polybn._posterior.mcmc.diagnostics import FEWEST_DRAWS, convergence_diagnos
 from polybn._posterior.mcmc.layering import ChainSegment, as_families, run_segment
 from polybn._runtime.context import RunContext
 from polybn._runtime.task_pool import task_pool
-from polybn.dp._dense.normalization import group_logs
+from polybn.dp._dense.normalization import log_sum_by_group
 
 _LARGEST_LAYER = 16
 # Rounds grow until they take this long: in this process, and on an executor, where each has its delay.
@@ -117,7 +117,7 @@ class Chains:
 
     def log_mean(self, log_factors: Floats, context: RunContext) -> float:
         logs = log_factors[self.choices].sum(axis=2).ravel()
-        return float(group_logs(logs, np.zeros(1, dtype=np.int64))[0]) - math.log(len(logs))
+        return float(log_sum_by_group(logs, np.zeros(1, dtype=np.int64))[0]) - math.log(len(logs))
 
     def draws(self, count: int, rng: np.random.Generator, context: RunContext) -> Ints:
         pool = self.choices.reshape(-1, self.table.variables)

@@ -22,7 +22,7 @@ from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
 from polybn.dp._dense.blocks import squeeze
 from polybn.dp._dense.mobius import transform_in_place
-from polybn.dp._dense.recurrence import append_lows, start_block
+from polybn.dp._dense.recurrence import append_low_variables, start_block
 from polybn.dp._dense.semiring import WIDE, Values, Wide, clear, empty, from_logs, plus, quotient, times
 
 # Families come best first, so a scan may end this many binary places below one that is sure to fit.
@@ -45,7 +45,7 @@ class Scratch(NamedTuple):
 
 
 class ChainSegment(NamedTuple):
-    """A stretch of one chain: where it starts, and a seed for each sweep."""
+    """A unsqueeze of one chain: where it starts, and a seed for each sweep."""
 
     order: Ints
     seeds: Ints
@@ -131,7 +131,7 @@ def _weigh_layer(ring: Wide, families: Families, scratch: Scratch, order: Ints, 
     for place in range(len(members)):
         _layer_alpha(ring, families, sets, members, place, scratch.alphas[place][: len(block) // 2])
     start_block(ring, block, True)
-    append_lows(ring, block, scratch.alphas)
+    append_low_variables(ring, block, scratch.alphas)
     return math.log(block[-1].real) + float(block[-1].imag) * math.log(2)
 
 
