@@ -1,8 +1,8 @@
-"""What the kinds of executor offer, and how each gets a job's data to a worker once.
+"""How many workers an executor has, and how to send a job's data to each of them once.
 
-`concurrent.futures` has a way to say neither, so this reads `_max_workers` of its own pools and `_client` of Dask's
-executor. Any other executor works too: it counts as one worker unless it has `_max_workers`, and gets the data with
-each task. Scheduling, transport and recovery are the executor's business.
+`concurrent.futures` has no interface for either. So this module, and no other, reads `_max_workers` of the standard
+pools, and `_client` and `_kwargs` of Dask's executor. Any other executor works too: it counts as one worker unless it
+has `_max_workers`, and it gets the data with each task. Scheduling, transport and recovery are left to the executor.
 """
 
 import functools
@@ -10,16 +10,16 @@ import pickle
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_DASK_SHARE = 0.7  # of a worker's memory limit; beyond it Dask starts to spill, then pauses the worker and ends it
-_MAX_SET_ASIDE = 2**28
+_DASK_FRACTION = 0.7  # of a worker's memory limit; above it Dask spills to disk, then pauses the worker and ends it
+_MAX_RESERVE = 2**28
 
 
 class Workers(NamedTuple):
-    """How many pieces run at once, and the threads and bytes that each may take."""
+    """How many tasks run at once, and the threads and bytes that each may use."""
 
     slots: int
     threads: int
@@ -27,17 +27,19 @@ class Workers(NamedTuple):
 
     @property
     def room(self) -> int:
-        """The memory for tables. The rest is for compiled code, and for what the allocator holds back."""
-        return self.memory - min(self.memory // 4, _MAX_SET_ASIDE)
+        """The memory for tables. The rest is for compiled code, and for the allocator's overhead."""
+        return self.memory - min(self.memory // 4, _MAX_RESERVE)
 
 
 def workers_of(executor: Executor, threads: int, memory: int, is_limit: bool) -> Workers:
-    """`memory` is the user's limit for each process, or else what is free on this machine."""
+    """Count an executor's workers and divide the memory among them.
+
+    If `is_limit`, `memory` is the user's limit for each process. Otherwise it is what is free on this machine.
+    """
     if client := _dask_client(executor):
-        known = list(client.scheduler_info(n_workers=-1)["workers"].values()) or [{"nthreads": 1, "memory_limit": 0}]
-        rooms = [memory if is_limit else _DASK_SHARE * each["memory_limit"] or memory for each in known]
-        least = min(room / each["nthreads"] for room, each in zip(rooms, known, strict=True))
-        return Workers(sum(each["nthreads"] for each in known), threads, int(least))
+        usable = _dask_workers(client, **_dask_placement(executor)) or [(1, 0)]
+        least = min((memory if is_limit else _DASK_FRACTION * limit or memory) / slots for slots, limit in usable)
+        return Workers(sum(slots for slots, _ in usable), threads, int(least))
     slots = getattr(executor, "_max_workers", 1)
     return Workers(
         slots, threads, memory if is_limit and not isinstance(executor, ThreadPoolExecutor) else memory // slots
@@ -46,13 +48,13 @@ def workers_of(executor: Executor, threads: int, memory: int, is_limit: bool) ->
 
 @contextmanager
 def broadcast(data: object, executor: Executor) -> Iterator[Any]:
-    """Yields the argument to submit in place of `data`. A task gets it as something with `open()`."""
+    """Yield the argument to submit in place of `data`. A task calls its `open()` to get the data."""
     if client := _dask_client(executor):
         import dask
 
         # A task, unlike scattered data, is run again if every worker that holds its result is lost.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
-            future = client.submit(pickle.loads, pickle.dumps(_InHand(data)), pure=False)
+            future = client.submit(pickle.loads, pickle.dumps(_InMemory(data)), pure=False, **_dask_placement(executor))
         try:
             yield future
         finally:
@@ -62,14 +64,48 @@ def broadcast(data: object, executor: Executor) -> Iterator[Any]:
             Path(folder, "data").write_bytes(pickle.dumps(data))
             yield _OnDisk(Path(folder, "data"))
     else:
-        yield _InHand(data)
+        yield _InMemory(data)
 
 
 def _dask_client(executor: Executor) -> Any:
     return getattr(executor, "_client", None) if type(executor).__module__.startswith("distributed.") else None
 
 
-class _InHand:
+def _dask_placement(executor: Any) -> dict[str, Any]:
+    """The arguments of `client.get_executor` that say where a task may run."""
+    names = ("workers", "resources", "allow_other_workers")
+    return {name: value for name, value in executor._kwargs.items() if name in names}
+
+
+def _dask_workers(
+    client: Any, workers: Any = None, resources: dict[str, float] | None = None, allow_other_workers: bool = False
+) -> list[tuple[int, int]]:
+    """For each worker that may run tasks: how many at once, and its memory limit, which is 0 if it has none."""
+    known = client.scheduler_info(n_workers=-1)["workers"]
+    if workers is not None and (names := workers if isinstance(workers, list | tuple | set) else [workers]):
+        named = {address: known[address] for name in names for address in _dask_addresses(name, known)}
+        if named or not allow_other_workers:  # Dask uses other workers only if none of those named is there
+            known = named
+    usable = []
+    for worker in known.values():
+        supplies = [worker["resources"].get(name, 0) // need for name, need in (resources or {}).items() if need]
+        if slots := int(min([worker["nthreads"], *supplies])):
+            usable.append((slots, worker["memory_limit"] or 0))
+    return usable
+
+
+def _dask_addresses(name: Any, known: dict[str, Any]) -> list[str]:
+    """Dask lets a worker be named by its name, its host or its address."""
+    from distributed.comm import resolve_address, unparse_host_port
+
+    if addresses := [address for address, worker in known.items() if name in (worker["name"], worker["host"])]:
+        return addresses
+    with suppress(ValueError, OSError):
+        return list({resolve_address(unparse_host_port(*name) if isinstance(name, tuple) else str(name))} & set(known))
+    return []
+
+
+class _InMemory:
     def __init__(self, data: object) -> None:
         self.data = data
 
