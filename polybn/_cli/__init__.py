@@ -47,7 +47,10 @@ def run_command(arguments: list[str] | None = None) -> int:
         except click.ClickException as error:
             error.show()
             return ERROR
-        except click.Abort:
+        except click.Abort as abort:
+            if isinstance(abort.__cause__, EOFError):  # click treats this like Ctrl-C
+                click.echo(f"Error: a file or connection ended too early ({abort.__cause__!r}).", err=True)
+                return ERROR
             click.echo("Error: interrupted.", err=True)
             return INTERRUPTED
         except (polybn.PolybnError, MemoryError) as error:

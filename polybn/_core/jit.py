@@ -7,6 +7,7 @@ counting is off (`_nrt=False`), so a small helper that takes a tuple of arrays c
 
 import functools
 import hashlib
+import os
 import pickle
 import sys
 from collections.abc import Callable
@@ -14,15 +15,16 @@ from contextlib import suppress
 from numbers import Number
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
-from polybn._core.errors import DataError
+from polybn._core.errors import DataError, PolybnError
 from polybn._core.files import write_bytes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,9 +39,17 @@ int64 = cast(Callable[[Any], int], np.int64)
 _QUICK_LOADING = {(0, 68)}
 _CHECKSUM_BYTES = 32
 
+# A run that hit its time limit can leave a thread that is still compiling. A child process would inherit the compiler's
+# half-finished state without the thread, so a fork waits until that kernel is compiled.
+if hasattr(os, "register_at_fork"):
+    _lock = global_compiler_lock._lock
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache its machine code on disk."""
+    if numba.config.DISABLE_JIT:
+        return cast(Function, _refuse_to_run)
     dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
     dispatcher._cache = _KernelCache(function, _digest(function.__module__))
     return cast(Function, dispatcher)
@@ -53,6 +63,11 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Make a `helper` that is always inlined. Use it in inner loops, where passing the arrays would cost time."""
     return cast(Function, register_jitable(**INLINE)(function))
+
+
+def _refuse_to_run(*arguments: object, **keywords: object) -> NoReturn:
+    """Kernels rely on machine instructions and on integer overflow, so as plain Python they could be wrong."""
+    raise PolybnError("polybn needs Numba's compiler, but NUMBA_DISABLE_JIT is set. Unset it, or set it to 0.")
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]

@@ -1,4 +1,6 @@
 import importlib
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -63,3 +65,39 @@ def test_kernels_run_uncached_when_writing_fails(run_fresh, tmp_path, monkeypatc
 def test_kernels_work_with_no_folder_to_write_to(run_fresh, monkeypatch):
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
     assert [run_fresh(5), run_fresh(5)] == [(5, False), (5, False)]
+
+
+FORK_WHILE_COMPILING = """
+import os, signal, threading, time
+from numba.extending import overload
+from polybn._core.jit import kernel
+
+def slow(): ...
+
+@overload(slow)
+def _():
+    compiling.set()
+    time.sleep(0.2)
+    return lambda: 7
+
+@kernel
+def call(): return slow()
+
+compiling = threading.Event()
+threading.Thread(target=call).start()
+compiling.wait()
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(call())
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+def test_a_fork_while_another_thread_compiles(tmp_path):
+    (tmp_path / "forking.py").write_text(FORK_WHILE_COMPILING)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CACHE_LOCATOR_CLASSES": ""}
+    finished = subprocess.run(
+        [sys.executable, tmp_path / "forking.py"], capture_output=True, env=environment, check=True
+    )
+    assert finished.stdout.split() == [b"7"], finished.stderr
