@@ -1,7 +1,6 @@
 from . import datasets as datasets
 from . import dp as dp
 from . import lp as lp
-from ._api.estimate import Estimate as Estimate
 from ._api.estimate import estimate as estimate
 from ._api.estimator import ExactSearch as ExactSearch
 from ._api.posterior import posterior as posterior
@@ -9,7 +8,6 @@ from ._api.scores import local_score as local_score
 from ._api.scores import local_scores as local_scores
 from ._api.scores import score_dag as score_dag
 from ._api.solve import solve as solve
-from ._api.top_classes import TopClasses as TopClasses
 from ._api.top_classes import top_classes as top_classes
 from ._api.verify import Verification as Verification
 from ._api.verify import verify as verify
@@ -29,10 +27,12 @@ from ._problem.local_scores import read_scores as read_scores
 from ._report.graphviz import Picture as Picture
 from ._results.comparison import Comparison as Comparison
 from ._results.comparison import compare as compare
+from ._results.estimate import Estimate as Estimate
 from ._results.model import Model as Model
 from ._results.posterior import Posterior as Posterior
 from ._results.result import Result as Result
 from ._results.result import load_result as load_result
+from ._results.top_classes import TopClasses as TopClasses
 from ._scores.base import AIC as AIC
 from ._scores.base import BIC as BIC
 from ._scores.base import FNML as FNML

@@ -5,13 +5,11 @@ scores above bound - g. The search starts with a small g and widens it until the
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from polybn._core.bitset import Ints
-from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
@@ -24,25 +22,6 @@ from polybn.lp._ilp.side_constraints import SideConstraints, dominance_margins
 
 # The first search has this many families for each variable, and each later one this many times more.
 _FIRST_FAMILIES, _WIDENING = 4, 6
-
-
-class Restricted(SearchState):
-    """Keeps only the choices that meet the rows. Until it has one its score is -inf, and `choice` means nothing."""
-
-    def __init__(self, table: ScoreTable, side: SideConstraints, on_change: Callable[[], None]) -> None:
-        super().__init__(table, 1.0, on_change)
-        self.side, self.found = side, side.admits(self.incumbent)
-
-    @property
-    def score(self) -> float:
-        return super().score if self.found else -math.inf
-
-    def update_incumbent(self, choice: Ints) -> bool:
-        better = bool(self.table.scores[choice].sum() > self.score + self.margin) and self.side.admits(choice)
-        if better:
-            self.incumbent, self.found = np.array(choice), True
-            self.on_change()
-        return better
 
 
 class Unrestricted(SearchState):
@@ -107,9 +86,9 @@ def start(state: SearchState, context: RunContext) -> tuple[LagrangianBound, Ann
     return lagrangian(state.table, root.rows, root.duals), annealer
 
 
-def solve_restricted(state: Restricted, context: RunContext, imset: bool) -> bool:
+def solve_restricted(state: SearchState, constraints: SideConstraints, context: RunContext, imset: bool) -> bool:
     """Return whether the search is complete: False at the memory limit."""
-    table, (weights, limits, by_class) = state.table, state.side
+    table, (weights, limits, by_class) = state.table, constraints
     relaxation, annealer = start(state, context)
     reduced_costs, count = np.append(np.sort(relaxation.reduced_costs), math.inf), _FIRST_FAMILIES * table.variables
     while not state.proved_by:
@@ -126,11 +105,11 @@ def solve_restricted(state: Restricted, context: RunContext, imset: bool) -> boo
             return bool(state.proved_by)
         if tree.best is not None:
             state.update_incumbent(tree.best)
-            if floor < state.score or not state.side.admits(tree.best):
+            if floor < state.score or not constraints.admits(tree.best):
                 # Only SCIP's tolerances can leave the proof open here. The next search leaves out this one network.
                 weights = np.vstack([weights, np.isin(np.arange(table.families), tree.best)])
                 limits, by_class = [*limits, table.variables - 1], False
-        elif floor == -math.inf and not state.found:
+        elif floor == -math.inf and not state.has_incumbent:
             break
         count *= _WIDENING
     return True

@@ -10,16 +10,20 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, Unpack
 
+from polybn._api.keywords import (
+    DataKeywords,
+    split_options,
+    takes_options,
+)
 from polybn._core.errors import DataError, OptionError, emit, listed
 from polybn._core.public import public
 from polybn._data.encoding import Data, Dataset
-from polybn._graph.constraints import VariableIndex
-from polybn._problem.local_scores import LocalScores, Names, ScoreOptions, Types, read_input
-from polybn._problem.options import choose_score
-from polybn._runtime.context import RunContext
-from polybn._scores.base import Score, ScoreOption
+from polybn._graph.network import VariableIndex
+from polybn._problem.inputs import choose_score, read_input
+from polybn._problem.problem import Problem
+from polybn._scores.base import Score
 from polybn._scores.reference import family_score
 from polybn.lp._imsets.vectors import Members, Network, as_members, characteristic_imset, subsets
 
@@ -88,21 +92,14 @@ class _BySet(Mapping[Members, float]):
         )
 
 
-def data_vector(
-    data: Data,
-    *,
-    score: ScoreOption = None,
-    types: Types = None,
-    missing: str = "error",
-    columns: Names | None = None,
-    exclude: Names = (),
-) -> DataVector:
+@takes_options
+def data_vector(data: Data, **options: Unpack[DataKeywords]) -> DataVector:
     """A score-equivalent score as an affine function of u and of c. The options are those of `solve`."""
-    options, context = ScoreOptions(score, "auto", "uniform", None, missing, types, columns, exclude), RunContext()
-    source = read_input(data, options, context)
-    if isinstance(source, LocalScores):
+    problem_options, context = split_options(data, options)
+    source = read_input(data, problem_options, context)
+    if isinstance(source, Problem):
         raise OptionError("The data vector needs the data, and this is a table of local scores.")
-    chosen = choose_score(source, options)
+    chosen = choose_score(source, problem_options)
     if not chosen._equivalent:
         raise OptionError(
             f"The score {chosen} is not score equivalent, so it is not a function of the imset. Use one that is, such "

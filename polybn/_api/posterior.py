@@ -1,50 +1,47 @@
-"""The public function that sums over all networks."""
+"""`posterior`."""
 
-from concurrent.futures import Executor
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal, Unpack
 
-from polybn._api.settings import settings_of
+from polybn._api.keywords import (
+    PosteriorKeywords,
+    split_options,
+    takes_options,
+)
+from polybn._api.pipeline import settings_of
+from polybn._core.bitset import Floats
 from polybn._core.errors import OptionError, emit, unknown
-from polybn._data.encoding import Data, Dataset
+from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints, combined
-from polybn._parent_sets.max_parents import MaxParents
 from polybn._posterior.exact import Exact
-from polybn._posterior.factorization import outline_of
+from polybn._posterior.factorization import Factorization, outline_of
 from polybn._posterior.mcmc.chains import MCMC, Chains
 from polybn._posterior.order_prior import OrderPrior, PredecessorPrior, SetWeight, family_logs
-from polybn._problem.build import make_request
-from polybn._problem.completeness import check_unpruned
-from polybn._problem.local_scores import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
+from polybn._problem.build import build_problem, make_request
+from polybn._problem.completeness import require_unpruned
+from polybn._problem.inputs import read_input
+from polybn._problem.local_scores import LocalScores
+from polybn._problem.options import ProblemOptions
+from polybn._problem.problem import Problem
 from polybn._results.posterior import Posterior
 from polybn._runtime.context import RunContext
-from polybn._runtime.supervise import stopped_early, supervise
-from polybn._scores.base import ScoreOption
+from polybn._runtime.supervise import run_to_end, stopped_early, supervise
+from polybn._scores.priors import ParentPrior
 
 OVER = ("orders", "dags")
 METHODS = ("exact", "mcmc")
 
 
+@takes_options
 def posterior(
     data: Data | LocalScores,
     *,
     over: Literal["orders", "dags"] = "orders",
     method: Literal["exact", "mcmc"] | MCMC = "exact",
-    score: ScoreOption = None,
-    max_parents: MaxParents = "auto",
     parent_prior: ParentPrior | SetWeight = "uniform",
     order_prior: OrderPrior = None,
-    constraints: Constraints | None = None,
-    types: Types = None,
-    missing: str = "error",
-    columns: Names | None = None,
-    exclude: Names = (),
-    time_limit: float | None = None,
-    memory_limit: int | str | None = None,
-    threads: int | None = None,
-    executor: Executor | None = None,
-    progress: bool | None = None,
-    seed: int = 0,
+    **options: Unpack[PosteriorKeywords],
 ) -> Posterior:
     """The posterior probability of every edge and parent set. Options that are not listed here are those of `solve`.
 
@@ -67,82 +64,67 @@ def posterior(
         raise OptionError("MCMC is over orders with a uniform order_prior. Use over='orders', or the exact method.")
     if over == "dags" and order_prior is not None:
         raise OptionError("order_prior goes with over='orders'.")
-    context = RunContext(
-        time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor, seed=seed
+    set_weight = parent_prior if callable(parent_prior) else None
+    stated = "uniform" if set_weight else parent_prior
+    problem_options, context = split_options(data, options, parent_prior=stated, bayesian=True)
+    sampling = MCMC() if method == "mcmc" else method
+
+    def make_engine(outline: Factorization, names: tuple[Hashable, ...]) -> Exact | Chains:
+        if isinstance(sampling, MCMC):
+            return Chains(outline, sampling, context)
+        return Exact(outline, over, PredecessorPrior(order_prior, names), context)
+
+    def start() -> tuple[Problem, Exact | Chains, Floats | float]:
+        problem, engine = _prepare(data, problem_options, make_engine, context)
+        return problem, engine, family_logs(set_weight, problem, context) if set_weight else 0.0
+
+    def compute() -> bool:
+        table = problem.table._replace(scores=problem.table.scores + log_weights)
+        engine.compute(table, problem.log_priors() + log_weights, context)
+        return True
+
+    problem, engine, log_weights = run_to_end(start, context)
+    finished = supervise(compute, context)
+    warnings = engine.conclude() if isinstance(engine, Chains) else [] if finished else None
+    if warnings is None:
+        raise stopped_early(context, "the sum", "Allow more time, or lower max_parents. A part of a sum says nothing.")
+    for warning in warnings:
+        emit(warning)
+    settings = {"method": "exact"} | settings_of(problem, context)
+    if isinstance(sampling, MCMC):
+        settings |= {"method": "mcmc", **vars(sampling)}
+    if set_weight:
+        settings["parent_prior"] = "function"
+    if over == "orders":
+        settings["order_prior"] = (
+            "uniform" if not order_prior else "function" if callable(order_prior) else "by position"
+        )
+    return Posterior(
+        _engine=engine,
+        _problem=problem,
+        _data=problem.dataset,
+        _context=context.restart(),
+        _progress=context.options.progress,
+        over=over,
+        settings=settings,
+        times=context.times_so_far(),
+        warnings=tuple(map(str, [*context.warnings, *warnings])),
     )
-    stated = "uniform" if callable(parent_prior) else parent_prior
-    options = ScoreOptions(score, max_parents, stated, constraints, missing, types, columns, exclude, "bayesian")
-    job = _Job(options, over, MCMC() if method == "mcmc" else method, order_prior, context)
-    finished = supervise(lambda: job.work(data, parent_prior if callable(parent_prior) else None), context, progress)
-    return job.result(finished, progress)
 
 
-class _Job:
-    def __init__(
-        self, options: ScoreOptions, over: str, method: str | MCMC, order_prior: OrderPrior, context: RunContext
-    ) -> None:
-        self.options, self.over, self.method, self.order_prior, self.context = (
-            options,
-            over,
-            method,
-            order_prior,
-            context,
-        )
-        self.engine: Exact | Chains | None = None
-
-    def work(self, data: Data | LocalScores, set_weight: SetWeight | None) -> None:
-        """The cost is worked out before the data is scored."""
-        options, context = self.options, self.context
-        self.source = source = read_input(data, options, context)
-        if isinstance(source, LocalScores):
-            check_unpruned(source, context)
-            source = make_scores(replace(source, pruned=False), options, context)
-            names, outline = source.variables, outline_of(source, source._constraints)
-        else:
-            with context.stage("scoring"):
-                request = make_request(source, options, prune=False)
-            names, outline = source.names, outline_of(request, combined(Constraints(), options.constraints))
-            del request
-        if isinstance(self.method, MCMC):
-            engine: Exact | Chains = Chains(outline, self.method, context)
-        else:
-            engine = Exact(outline, self.over, PredecessorPrior(self.order_prior, names), context)
-        self.scores = source if isinstance(source, LocalScores) else make_scores(source, options, context, prune=False)
-        table, log_priors, self.has_function = self.scores._table, self.scores._log_priors(), set_weight is not None
-        if set_weight:
-            logs = family_logs(set_weight, self.scores, context)
-            table, log_priors = table._replace(scores=table.scores + logs), log_priors + logs
-        self.engine = engine
-        engine.compute(table, log_priors, context)
-
-    def result(self, finished: bool, progress: bool | None) -> Posterior:
-        engine, context = self.engine, self.context
-        if engine is None:
-            raise stopped_early(context)
-        doubts = engine.conclude() if isinstance(engine, Chains) else [] if finished else None
-        if doubts is None:
-            raise stopped_early(
-                context, "the sum", "Allow more time, or lower max_parents. A part of a sum says nothing."
-            )
-        for doubt in doubts:
-            emit(doubt)
-        return Posterior(
-            _engine=engine,
-            _scores=self.scores,
-            _data=self.source if isinstance(self.source, Dataset) else None,
-            _context=context.restart(),
-            _progress=progress,
-            over=self.over,
-            settings=self._settings(),
-            times=context.times_so_far(),
-            warnings=tuple(map(str, [*context.warnings, *doubts])),
-        )
-
-    def _settings(self) -> dict[str, Any]:
-        settings = {"method": "exact"} | settings_of(self.scores, self.options, self.context)
-        if isinstance(self.method, MCMC):
-            settings |= {"method": "mcmc", **vars(self.method)}
-        if self.has_function:
-            settings["parent_prior"] = "function"
-        kind = "uniform" if not self.order_prior else "function" if callable(self.order_prior) else "by position"
-        return settings | ({"order_prior": kind} if self.over == "orders" else {})
+def _prepare(
+    data: Data | LocalScores,
+    options: ProblemOptions,
+    make_engine: Callable[[Factorization, tuple[Hashable, ...]], Exact | Chains],
+    context: RunContext,
+) -> tuple[Problem, Exact | Chains]:
+    """Make the engine before the data is scored, because it refuses a sum that is out of reach."""
+    source = read_input(data, options, context)
+    if isinstance(source, Problem):
+        require_unpruned(source, "a posterior", context, for_sums=True)
+        problem = build_problem(replace(source, pruned=False), options, context)
+        return problem, make_engine(outline_of(problem, problem.constraints), problem.names)
+    with context.stage("scoring"):
+        outline = outline_of(make_request(source, options, prune=False), combined(Constraints(), options.constraints))
+    engine = make_engine(outline, source.names)
+    return build_problem(source, options, context, prune=False), engine

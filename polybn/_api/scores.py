@@ -1,19 +1,23 @@
-"""The public functions that compute scores."""
+"""`local_scores`, `local_score` and `score_dag`."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from polybn._api.keywords import (
+    ScoreKeywords,
+    ScoringKeywords,
+    split_options,
+    takes_options,
+)
 from polybn._core.errors import OptionError, emit
 from polybn._data.encoding import Data
-from polybn._graph.constraints import Constraints, VariableIndex, as_edges, as_names, find_cycle
-from polybn._parent_sets.max_parents import MaxParents
-from polybn._problem.local_scores import LocalScores, Names, ParentPrior, ScoreOptions, Types, make_scores, read_input
-from polybn._problem.options import choose_score, prepare
-from polybn._runtime.context import RunContext
-from polybn._runtime.supervise import stopped_early, supervise
-from polybn._scores.base import ScoreOption
+from polybn._graph.network import VariableIndex, as_edges, as_names, find_cycle
+from polybn._problem.build import prepare
+from polybn._problem.inputs import choose_score, make_dataset
+from polybn._problem.local_scores import LocalScores, view_of
+from polybn._problem.options import ProblemOptions
+from polybn._runtime.supervise import run_to_end
 from polybn._scores.priors import log_prior, stated_prior
 from polybn._scores.reference import family_score
 
@@ -21,76 +25,86 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-def local_scores(
-    data: Data | LocalScores,
-    *,
-    score: ScoreOption = None,
-    max_parents: MaxParents = "auto",
-    parent_prior: ParentPrior = "uniform",
-    constraints: Constraints | None = None,
-    types: Types = None,
-    missing: str = "error",
-    columns: Names | None = None,
-    exclude: Names = (),
-    prune: bool = True,
-    time_limit: float | None = None,
-    memory_limit: int | str | None = None,
-    threads: int | None = None,
-    executor: Executor | None = None,
-    progress: bool | None = None,
-) -> LocalScores:
-    """Score every variable's candidate parent sets. The options are those of `solve`.
+@takes_options
+def local_scores(data: Data | LocalScores, *, prune: bool = True, **options: Unpack[ScoringKeywords]) -> LocalScores:
+    """Score all candidate parent sets of all variables.
 
-    With `prune`, a set is left out unless it beats all its allowed subsets. That keeps a best network, and only that.
+    Args:
+        data: Data as for `solve`, or local scores to which further constraints, limits or a prior are applied.
+        prune: Keep a parent set only if it scores higher than all its allowed subsets. That keeps an optimal network,
+            but `posterior` and `top_classes` need the others too.
+        **options: The options of `solve` from `score` on, except `inequalities` and `seed`.
+
+    Returns:
+        A `LocalScores`. It can be solved many times without scoring again, or written as a .jkl file.
+
+    Raises:
+        DataError: The data cannot be read, or a column does not suit the score.
+        OptionError: An option is invalid, or there are too many parent sets.
+        ConstraintError: No acyclic network meets the constraints.
+        MemoryLimitError: The parent sets do not fit in memory.
+        StoppedError: The time limit or Ctrl-C came first.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(1000)
+        >>> scores = polybn.local_scores(data, score="bdeu", max_parents=3)
+        >>> polybn.solve(scores).status
+        'optimal'
     """
-    context = RunContext(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor)
-    options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
-    return _scores_of(data, options, prune, context, progress)
+    problem_options, context = split_options(data, options)
+    return view_of(run_to_end(lambda: prepare(data, problem_options, context, prune=bool(prune)), context))
 
 
-def _scores_of(
-    data: Data | LocalScores, options: ScoreOptions, prune: bool, context: RunContext, progress: bool | None
-) -> LocalScores:
-    made: list[LocalScores] = []
-    supervise(
-        lambda: made.append(make_scores(read_input(data, options, context), options, context, prune=bool(prune))),
-        context,
-        progress,
-    )
-    if not made:
-        raise stopped_early(context)
-    return made[0]
-
-
+@takes_options
 def local_score(
-    data: Data,
-    child: Hashable,
-    parents: Iterable[Hashable] = (),
-    *,
-    score: ScoreOption = None,
-    parent_prior: ParentPrior = "uniform",
-    types: Types = None,
-    missing: str = "error",
-    columns: Names | None = None,
-    exclude: Names = (),
+    data: Data, child: Hashable, parents: Iterable[Hashable] = (), **options: Unpack[ScoreKeywords]
 ) -> float:
-    """The score of one variable given its parents. The default is BIC. A family that cannot be fitted gets -inf."""
-    options = ScoreOptions(score, None, parent_prior, None, missing, types, columns, exclude)
-    return _total(data, {child: as_names(parents)}, False, options)
+    """Score one variable given its parents.
+
+    Args:
+        data: Data as for `solve`.
+        child: The variable.
+        parents: Its parents.
+        **options: `score`, `parent_prior`, `types`, `missing`, `columns` and `exclude`, as for `solve`.
+
+    Returns:
+        The score in nats, including the log prior. It is -inf if the rows are too few to fit the family.
+
+    Raises:
+        DataError: The data cannot be read, or a column does not suit the score.
+        OptionError: A name is unknown or repeated, or the score does not allow these parents.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(1000)
+        >>> polybn.local_score(data, "bronc", ["smoke"]) > polybn.local_score(data, "bronc")
+        True
+    """
+    return _total_score(data, {child: as_names(parents)}, ProblemOptions(**options), all_columns=False)
 
 
+@takes_options
 def score_dag(
-    data: Data,
-    dag: "nx.DiGraph[Any] | Iterable[tuple[Hashable, Hashable]]",
-    *,
-    score: ScoreOption = None,
-    parent_prior: ParentPrior = "uniform",
-    types: Types = None,
-    missing: str = "error",
-    columns: Names | None = None,
-    exclude: Names = (),
+    data: Data, dag: "nx.DiGraph[Any] | Iterable[tuple[Hashable, Hashable]]", **options: Unpack[ScoreKeywords]
 ) -> float:
-    """The score of a network, given as a graph or as (parent, child) pairs. A column not in it has no parents."""
+    """Score a whole network.
+
+    Args:
+        data: Data as for `solve`.
+        dag: A networkx graph, or (parent, child) pairs. A column that is not in it has no parents.
+        **options: `score`, `parent_prior`, `types`, `missing`, `columns` and `exclude`, as for `solve`.
+
+    Returns:
+        The sum of the local scores of all columns, in nats, including the log prior.
+
+    Raises:
+        DataError: The data cannot be read, or a column does not suit the score.
+        OptionError: The graph is undirected, has a cycle or an unknown name, or the score does not allow an edge.
+
+    Examples:
+        >>> data, truth = polybn.datasets.asia(1000)
+        >>> polybn.score_dag(data, truth) <= polybn.solve(data).score
+        True
+    """
     import networkx as nx
 
     if isinstance(dag, nx.Graph) and not dag.is_directed():
@@ -98,22 +112,25 @@ def score_dag(
     graph: nx.DiGraph[Any] = nx.DiGraph(dag if isinstance(dag, nx.Graph) else as_edges("dag", dag))
     if cycle := find_cycle(graph.edges):
         raise OptionError(f"The network has a cycle: {cycle}.")
-    options = ScoreOptions(score, None, parent_prior, None, missing, types, columns, exclude)
-    return _total(data, {node: tuple(graph.pred[node]) for node in graph}, True, options)
+    families = {node: tuple(graph.pred[node]) for node in graph}
+    return _total_score(data, families, ProblemOptions(**options), all_columns=True)
 
 
-def _total(data: Data, families: Mapping[Hashable, tuple[Hashable, ...]], whole: bool, options: ScoreOptions) -> float:
-    coded = prepare(data, options)
-    score, numbers = choose_score(coded, options), VariableIndex(coded.names)
-    prior = log_prior(stated_prior(options.parent_prior), coded.names)
-    numbered: dict[int, list[int]] = {child: [] for child in range(len(numbers) if whole else 0)}
+def _total_score(
+    data: Data, families: Mapping[Hashable, tuple[Hashable, ...]], options: ProblemOptions, *, all_columns: bool
+) -> float:
+    """Add up the scores of some families. With `all_columns`, every other column counts with no parents."""
+    dataset = make_dataset(data, options)
+    score, index = choose_score(dataset, options), VariableIndex(dataset.names)
+    prior = log_prior(stated_prior(options.parent_prior), dataset.names)
+    numbered: dict[int, list[int]] = {child: [] for child in range(len(index))} if all_columns else {}
     for child, parents in families.items():
-        numbered[numbers[child]] = sorted(numbers[parent] for parent in parents)
+        numbered[index[child]] = sorted(index[parent] for parent in parents)
         if len({child, *parents}) <= len(parents):
             raise OptionError(f"The parents of {child!r} must be distinct, and other than itself.")
-    for warning in coded.warnings:
+    for warning in dataset.warnings:
         emit(warning)
     return math.fsum(
-        family_score(coded, child, parents, score) + prior.of_family(child, parents)
+        family_score(dataset, child, parents, score) + prior.of_family(child, parents)
         for child, parents in numbered.items()
     )

@@ -1,19 +1,24 @@
-"""The public function that finds a best network."""
+"""`solve`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Literal
 
-from polybn._api.pipeline import Job
+from polybn._api.keywords import SearchKeywords, split_options
+from polybn._api.pipeline import build_result, search_by_plans
 from polybn._core.errors import OptionError, unknown
-from polybn._data.encoding import Data
+from polybn._data.encoding import Data, Types
 from polybn._graph.constraints import Constraints
 from polybn._parent_sets.max_parents import MaxParents
-from polybn._problem.local_scores import LocalScores, Names, ParentPrior, ScoreOptions, Types
+from polybn._problem.inputs import read_input
+from polybn._problem.local_scores import LocalScores
+from polybn._problem.options import Names, ProblemOptions
 from polybn._results.result import Result
 from polybn._runtime.context import RunContext
+from polybn._runtime.supervise import run_to_end, supervise
 from polybn._scores.base import ScoreOption
-from polybn._solver.search import FORMULATIONS, METHODS, Plan
+from polybn._scores.priors import ParentPrior
+from polybn._solver.engines import ENGINES, FORMULATIONS, Plan
 
 if TYPE_CHECKING:
     from polybn.lp._imsets.inequality import Inequality
@@ -43,47 +48,112 @@ def solve(
     """Find the Bayesian network with the highest score, and prove that it is the best.
 
     Args:
-        data: A pandas or polars frame, an array, the path of a table or .jkl file, or a table of local scores.
+        data: A row for each observation and a column for each variable: a pandas or polars frame, an array, or the
+            path of a file that `read_data` reads. Or local scores: a `LocalScores`, or the path of a .jkl file.
         method: "dp" for dynamic programming over subsets, "ilp" for branch and cut, "auto" for whichever is faster.
-        formulation: The ILP's integer variables: "family" for η, or "imset" for the characteristic imset.
+        formulation: The ILP's integer variables: "family" for one per parent set, or "imset" for the characteristic
+            imset.
         score: "bic" (the default) or "aic" for any column types; "bdeu", "bds", "k2", "qnml" or "fnml" for discrete
-            data; "bge" for continuous data; an object such as `BDeu(ess=10)`; or a function
-            (data, child, parents) -> float.
-        max_parents: A number, a mapping per variable, None for no limit, or "auto" for the largest that is cheap.
+            data; "bge" for continuous data; an object such as `BDeu(ess=10)`; or your own function
+            (data frame, child, parents) -> float. Higher is better.
+        max_parents: The most parents of a variable: a number, a mapping from variables to numbers, None for no limit,
+            or "auto" for the highest limit whose parent sets can all be scored in a few seconds.
         parent_prior: "uniform"; "size" for the weight 1 / C(n - 1, number of parents); or a mapping from edges
             (parent, child) to positive weights, where 1 is neutral.
-        constraints: What is known about the edges.
-        inequalities: Linear conditions in η, u or c that the network must meet, each a `polybn.lp.Inequality` or its
-            text. They need the ILP and, unless they only bound c from above, the score of every parent set.
-        types: "discrete", "continuous" or a mapping per column, in place of what is inferred.
-        missing: "error", "drop" to leave out incomplete rows, or "category" to make missing a level.
+        constraints: A `Constraints`: required and forbidden edges, layers, roots and leaves.
+        inequalities: Linear conditions that the network must meet, each a `polybn.lp.Inequality` or its text. They
+            need the ILP. Unless they only bound the characteristic imset from above, no parent set can be pruned.
+        types: "discrete", "continuous", or a mapping from columns to these. By default the types are inferred.
+        missing: What to do with missing values: "error", "drop" to leave out incomplete rows, or "category" to make
+            missing a level of a discrete column.
         columns: The only columns to use.
         exclude: Columns to leave out.
-        time_limit: Seconds. When they are up, or on Ctrl-C, the result is the best network so far with a true bound.
+        time_limit: Seconds. When they are over, or on Ctrl-C, the result is the best network so far with a true bound.
         memory_limit: Bytes, or a text such as "4GiB". The default is the memory that is free.
         threads: The default is one for each core. The network does not depend on it.
-        executor: Any `concurrent.futures.Executor`, for scoring and the pieces of the full DP. The default is threads
-            here.
-        progress: Whether to report on standard error. The default is to do so on a terminal.
+        executor: A `concurrent.futures.Executor`, such as Dask's, for scoring and for the pieces of the full DP. By
+            default all work runs on threads of this process.
+        progress: Whether to show progress on standard error. By default it is shown on a terminal.
         seed: For the heuristics. It can change the time, and which of several equally good networks is returned.
+
+    Returns:
+        A `Result`. Print it for a summary. `dag` and `cpdag` are networkx graphs, and `status` is "optimal" if no
+        network within the options scores more than 1e-6 higher. `fit`, `plot`, `report` and `save` go on from there.
+
+    Raises:
+        DataError: The data cannot be read, or a column does not suit the score.
+        OptionError: An option is invalid, or two options cannot be combined.
+        ConstraintError: No acyclic network meets the constraints.
+        MemoryLimitError: The parent sets, or the DP that was asked for, do not fit in memory.
+        StoppedError: The time limit or Ctrl-C ended the run before it had a network.
+
+    Examples:
+        >>> data, truth = polybn.datasets.asia(5000)
+        >>> result = polybn.solve(data, constraints=polybn.Constraints(roots=["asia", "smoke"]))
+        >>> result.status
+        'optimal'
+        >>> sorted(result.dag.predecessors("dysp"))
+        ['bronc', 'either']
     """
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+    if method not in ENGINES:
+        raise unknown("method", method, ENGINES)
     if formulation not in FORMULATIONS:
         raise unknown("formulation", formulation, FORMULATIONS)
-    context = RunContext(
-        time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor, seed=seed
+    given = SearchKeywords(
+        score=score,
+        max_parents=max_parents,
+        parent_prior=parent_prior,
+        constraints=constraints,
+        types=types,
+        missing=missing,
+        columns=columns,
+        exclude=exclude,
+        time_limit=time_limit,
+        memory_limit=memory_limit,
+        threads=threads,
+        executor=executor,
+        progress=progress,
+        seed=seed,
     )
-    options = ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude)
-    job, texts = Job(data, options, context), tuple[str, ...]()
-    if inequalities is not None:
-        from polybn._api.unpruned import RestrictedJob  # most runs have no use for these
-        from polybn.lp._imsets.inequality import as_inequality, as_list
+    options, context = split_options(data, given)
+    conditions = _parse_inequalities(inequalities)
+    plan = _make_plan(method, formulation, tuple(map(str, conditions)))
+    if conditions:
+        return _solve_constrained(data, conditions, options, plan, context)
+    return search_by_plans(data, options, [plan], context)[0]
 
-        if own := [as_inequality(given) for given in as_list(inequalities)]:
-            job, texts = RestrictedJob(data, options, context, own), tuple(map(str, own))
-    if not texts and formulation == "family":
-        return job.results([Plan(method)], progress)[0]
-    if method == "dp":
-        raise OptionError(f"Method 'dp' takes no {'inequalities' if texts else 'formulation'}. Use method 'ilp'.")
-    return job.results([Plan("ilp", False, formulation, texts)], progress)[0]
+
+def _parse_inequalities(given: "Iterable[Inequality | str] | Inequality | str | None") -> "list[Inequality]":
+    if given is None:
+        return []
+    from polybn.lp._imsets.inequality import as_inequality, as_list  # most runs do not need them
+
+    return [as_inequality(each) for each in as_list(given)]
+
+
+def _make_plan(method: str, formulation: str, inequalities: tuple[str, ...]) -> Plan:
+    """Inequalities and imsets can link the strong components, so these are then not split. "auto" means the ILP."""
+    if formulation == "family" and not inequalities:
+        return Plan(method)
+    plan = Plan("ilp" if method == "auto" else method, False, formulation, inequalities)
+    if not ENGINES[plan.method].supports(plan):
+        raise OptionError(
+            f"Method {method!r} takes no {'inequalities' if inequalities else 'formulation'}. Use method 'ilp'."
+        )
+    return plan
+
+
+def _solve_constrained(
+    data: Data | LocalScores,
+    inequalities: "Sequence[Inequality]",
+    options: ProblemOptions,
+    plan: Plan,
+    context: RunContext,
+) -> Result:
+    from polybn._solver.constrained import ConstrainedSearch  # it loads SCIP
+
+    constrained = run_to_end(
+        lambda: ConstrainedSearch(read_input(data, options, context), inequalities, options, plan, context), context
+    )
+    supervise(lambda: constrained.search.run(context), context, constrained.search.describe)
+    return build_result(constrained.problem, constrained.outcome(context), context)

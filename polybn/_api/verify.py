@@ -1,20 +1,21 @@
-"""Two independent proofs, side by side."""
+"""`verify`."""
 
-from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import Unpack
 
-from polybn._api.pipeline import Job
+from polybn._api.keywords import (
+    SearchKeywords,
+    split_options,
+    takes_options,
+)
+from polybn._api.pipeline import search_by_plans
 from polybn._core.public import public
 from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._data.encoding import Data
-from polybn._graph.constraints import Constraints
-from polybn._parent_sets.max_parents import MaxParents
-from polybn._problem.local_scores import LocalScores, Names, ParentPrior, ScoreOptions, Types
+from polybn._problem.local_scores import LocalScores
 from polybn._results.result import Result
 from polybn._results.verification import VerificationOutputs
-from polybn._runtime.context import RunContext
-from polybn._scores.base import ScoreOption
-from polybn._solver.search import Plan
+from polybn._solver.engines import Plan
 
 
 @public("polybn")
@@ -58,35 +59,31 @@ class Verification(VerificationOutputs):
         return "\n".join([*lines, "The engines agree." if self.agree else "Not verified: an engine did not finish."])
 
 
-def verify(
-    data: Data | LocalScores,
-    *,
-    imset: bool = False,
-    score: ScoreOption = None,
-    max_parents: MaxParents = "auto",
-    parent_prior: ParentPrior = "uniform",
-    constraints: Constraints | None = None,
-    types: Types = None,
-    missing: str = "error",
-    columns: Names | None = None,
-    exclude: Names = (),
-    time_limit: float | None = None,
-    memory_limit: int | str | None = None,
-    threads: int | None = None,
-    executor: Executor | None = None,
-    progress: bool | None = None,
-    seed: int = 0,
-) -> Verification:
-    """Solve one table of local scores by DP and then by ILP. The options are those of `solve`.
+@takes_options
+def verify(data: Data | LocalScores, *, imset: bool = False, **options: Unpack[SearchKeywords]) -> Verification:
+    """Find the optimum twice, by the DP and then by the ILP, and compare the two proofs.
 
-    The two runs share the table and nothing else: no bound, no network, and not even the split into parts, which the
-    ILP does without here. `time_limit` is for the whole call. With `imset`, a third run uses the imset formulation.
+    The two runs share the local scores and nothing else: no bound, no network, and not the split into strong
+    components, which the ILP does without here.
+
+    Args:
+        data: Data or local scores, as for `solve`.
+        imset: Add a third proof, by the ILP in the imset formulation.
+        **options: The options of `solve` from `score` on, except `inequalities`. `time_limit` is for the whole call.
+
+    Returns:
+        A `Verification`. Its `agree` is True if every run proved the same optimal score.
+
+    Raises:
+        PolybnError: As for `solve`.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(1000)
+        >>> polybn.verify(data, score="bdeu").agree
+        True
     """
-    context = RunContext(
-        time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=executor, seed=seed
-    )
-    job = Job(
-        data, ScoreOptions(score, max_parents, parent_prior, constraints, missing, types, columns, exclude), context
-    )
-    plans = [Plan("dp"), Plan("ilp", splitting=False)] + [Plan("ilp", False, "imset")] * bool(imset)
-    return Verification(*job.results(plans, progress))
+    problem_options, context = split_options(data, options)
+    plans = [Plan("dp"), Plan("ilp", split_components=False)]
+    if imset:
+        plans.append(Plan("ilp", split_components=False, formulation="imset"))
+    return Verification(*search_by_plans(data, problem_options, plans, context))

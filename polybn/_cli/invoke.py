@@ -24,18 +24,19 @@ def check_output(output: str | None, file: str) -> None:
 
 def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Any, Any]:
     """Read the file and call the library, with one time limit for both. Return the outcome and what was read."""
-    context, read, started = RunContext(time_limit=options["time_limit"]), [], time.monotonic()
-    if (
-        not supervise(lambda: read.append(read_file(options)), context, options["progress"])
-        or context.stop_reason == "interrupted"
-    ):
-        raise stopped_early(context)
-    data, reading = read[0], time.monotonic() - started
+    context, name = (
+        RunContext(time_limit=options["time_limit"], progress=options["progress"]),
+        Path(options["file"]).name,
+    )
+    data = supervise(lambda: read_file(options), context)
+    if data is None or context.stop_reason == "interrupted":
+        raise stopped_early(context, "reading", "Allow more time.")
+    reading = time.monotonic() - context.started
     names = data.variables if isinstance(data, polybn.LocalScores) else tuple(data.columns)
     left = None if options["time_limit"] is None else max(options["time_limit"] - reading, 0.0)
     outcome = function(data, **library_arguments({**options, "time_limit": left}, names))
     for result in vars(outcome).values() if isinstance(outcome, polybn.Verification) else [outcome]:
         if "reading" in getattr(result, "times", ()):
             result.times["reading"] += reading
-            result.settings["time_limit"] = context.time_limit
+            result.settings.update(time_limit=context.time_limit, data=name)
     return outcome, data

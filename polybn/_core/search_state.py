@@ -1,6 +1,7 @@
-"""The best network and the best bound so far: the one place where engines leave what they find."""
+"""The incumbent and the upper bound of a search: the one place where engines record what they find."""
 
 import copy
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -8,53 +9,74 @@ import numpy as np
 from polybn._core.bitset import Ints
 from polybn._core.score_table import ScoreTable
 
-# A proof shows that no network is better by more than this many nats, plus this share of the score for rounding.
+# A proof shows that no network is better by more than TOLERANCE + ROUNDING · |score| nats.
 TOLERANCE = 1e-6
 ROUNDING = 1e-13
 
 
 class SearchState:
-    """What is known about one table. It is true at every moment, so a run can be cut off anywhere."""
+    """What is known about the best network of one score table. It is true at every moment, so a run can stop anywhere.
 
-    def __init__(self, table: ScoreTable, share: float = 1.0, on_change: Callable[[], None] = lambda: None) -> None:
-        self.table, self.on_change = table, on_change
-        self.tolerance = share * TOLERANCE
-        # A smaller gain counts as a tie, and engines need not look for one. Two such margins fit in the tolerance.
-        self.margin = 0.4 * self.tolerance
+    Args:
+        table: The score table.
+        tolerance_fraction: This table's fraction of `TOLERANCE`, if it is one of several components.
+        on_change: Called after each new incumbent, bound or proof.
+        is_feasible: A test that a network must pass, besides being acyclic.
+
+    Attributes:
+        incumbent: The best network so far, as one family for each variable. It means nothing unless `has_incumbent`,
+            which is False only until some network has passed `is_feasible`.
+        proved_by: The engine that proved the incumbent optimal, or None.
+        margin: A smaller improvement counts as a tie, and engines need not look for one.
+    """
+
+    def __init__(
+        self,
+        table: ScoreTable,
+        tolerance_fraction: float = 1.0,
+        on_change: Callable[[], None] = lambda: None,
+        is_feasible: Callable[[Ints], bool] = lambda choice: True,
+    ) -> None:
+        self.table, self.on_change, self.is_feasible = table, on_change, is_feasible
+        self.tolerance = tolerance_fraction * TOLERANCE
+        self.margin = 0.4 * self.tolerance  # two margins fit in the tolerance
         self.incumbent = table.any_acyclic_choice()
+        self.has_incumbent = is_feasible(self.incumbent)
         self.proved_by: str | None = None
         self._bound = float(table.scores[table.starts[:-1]].sum())
 
     @property
     def score(self) -> float:
-        return float(self.table.scores[self.incumbent].sum())
+        """The incumbent's score, or -inf if there is no incumbent."""
+        return float(self.table.scores[self.incumbent].sum()) if self.has_incumbent else -math.inf
 
     @property
     def bound(self) -> float:
+        """The upper bound on the optimal score."""
         return self.score if self.proved_by else max(self._bound, self.score)
 
     def copy(self) -> "SearchState":
-        """A copy that nobody watches."""
+        """Return an independent copy, which does not call `on_change`."""
         other = copy.copy(self)
         other.on_change = lambda: None
         return other
 
     def update_incumbent(self, choice: Ints) -> bool:
-        """Keep an acyclic choice if it is the best so far, and say whether it was."""
-        better = bool(self.table.scores[choice].sum() > self.score + self.margin)
+        """Make an acyclic choice the incumbent if it is feasible and better. Return whether it was."""
+        better = bool(self.table.scores[choice].sum() > self.score + self.margin) and self.is_feasible(choice)
         if better:
-            self.incumbent = np.array(choice)
+            self.incumbent, self.has_incumbent = np.array(choice), True
             self.on_change()
         return better
 
     def update_upper_bound(self, bound: float) -> None:
-        """Record that no network beats both `bound` and the best so far."""
+        """Record that every network scores at most `bound` or at most the incumbent's score. Keep the lowest bound."""
         if bound < self._bound:
             self._bound = bound
             self.on_change()
 
     def report_bound(self, bound: float, engine: str) -> None:
-        """Record an engine's bound. If it meets the best network, that engine has a proof."""
+        """Record an engine's upper bound. If it meets the incumbent's score, that engine has proved the optimum."""
         self.update_upper_bound(bound)
         if self.proved_by is None and bound <= self.score + self.tolerance + ROUNDING * abs(self.score):
             self.proved_by = engine

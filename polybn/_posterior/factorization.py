@@ -16,7 +16,7 @@ from polybn._graph.constraints import Constraints, ParentRules, VariableIndex
 from polybn._parent_sets.max_parents import count_families
 from polybn._parent_sets.request import ScoringRequest
 from polybn._posterior.order_prior import PredecessorPrior
-from polybn._problem.local_scores import LocalScores
+from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
 from polybn.dp._dense.dag_sums import dag_cost
 from polybn.dp._dense.order_sums import order_cost
@@ -34,12 +34,12 @@ class Factorization(NamedTuple):
     precedes: Flags
 
 
-def outline_of(source: ScoringRequest | LocalScores, constraints: Constraints) -> Factorization:
+def outline_of(source: ScoringRequest | Problem, constraints: Constraints) -> Factorization:
     if isinstance(source, ScoringRequest):
         names, limits, families = source.names, source.limits, source.families()
         allowed = source.rules.allowed & (limits > 0)[:, None]
     else:
-        names, table, families = source.variables, source._table, len(source)
+        names, table, families = source.names, source.table, source.table.families
         allowed, limits = table.candidate_parents(), np.maximum.reduceat(sizes(table.masks), table.starts[:-1])
     depths, numbers = np.full(len(names), np.nan), VariableIndex(names)
     for depth, layer in enumerate(constraints.layers):

@@ -11,7 +11,7 @@ from polybn._core.errors import OptionError, unknown
 from polybn._core.score_table import ScoreTable
 from polybn._graph.constraints import VariableIndex, as_edges, as_names
 from polybn._graph.cpdag import reversible_edges
-from polybn._problem.local_scores import LocalScores
+from polybn._problem.problem import Problem
 
 Edges = Iterable[Sequence[Hashable]]
 
@@ -26,9 +26,9 @@ def edge_chances(table: ScoreTable, shares: Floats) -> Floats:
     return chances
 
 
-def meeting(scores: LocalScores, present: Edges, absent: Edges, parents: Mapping[Any, Any] | None) -> Flags:
+def meeting(problem: Problem, present: Edges, absent: Edges, parents: Mapping[Any, Any] | None) -> Flags:
     """The families that a network with this modular feature can have."""
-    numbers, table = VariableIndex(scores.variables), scores._table
+    numbers, table = VariableIndex(problem.names), problem.table
     needed = numbers.edge_flags(as_edges("present", present))
     banned = numbers.edge_flags(as_edges("absent", absent))
     if not isinstance(parents, Mapping | None):
@@ -41,14 +41,14 @@ def meeting(scores: LocalScores, present: Edges, absent: Edges, parents: Mapping
     return meets
 
 
-def pair_feature(name: str, scores: LocalScores) -> Callable[[Flags], Flags]:
+def pair_feature(name: str, problem: Problem) -> Callable[[Flags], Flags]:
     """A function from a network's edges [parent, child] to the pairs that have the feature."""
-    rules = scores._rules()
+    rules = problem.rules
     features: dict[str, Callable[[Flags], Flags]] = {
         "edge": lambda edges: edges,
         "ancestor": _ancestors,
         "markov_blanket": _markov_blankets,
-        "compelled": partial(_compelled, rules.allowed & ~rules.required.T, scores._limits.tolist()),
+        "compelled": partial(_compelled, rules.allowed & ~rules.required.T, problem.limits.tolist()),
     }
     if name not in features:
         raise unknown("feature", name, features)

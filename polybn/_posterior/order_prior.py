@@ -11,7 +11,8 @@ import numpy as np
 from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.errors import OptionError
 from polybn._graph.constraints import VariableIndex
-from polybn._problem.local_scores import LocalScores
+from polybn._problem.local_scores import view_of
+from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
 from polybn.dp._dense.blocks import UNIFORM_ORDER_PRIOR
 
@@ -57,10 +58,10 @@ class PredecessorPrior:
         return logs
 
 
-def family_logs(function: SetWeight, scores: LocalScores, context: RunContext) -> Floats:
+def family_logs(function: SetWeight, problem: Problem, context: RunContext) -> Floats:
     """ln q′ of each family in the table."""
-    logs = np.empty(len(scores))
-    for family, (child, parents, _) in enumerate(scores):
+    logs = np.empty(problem.table.families)
+    for family, (child, parents, _) in enumerate(view_of(problem)):
         context.report("calling parent_prior", family / len(logs))
         logs[family] = log_weight("parent_prior", child, function(child, frozenset(parents)))
     return logs

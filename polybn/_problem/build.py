@@ -1,36 +1,136 @@
-"""Building a problem."""
+"""Building a problem: scoring the data, or restricting a problem that is scored already."""
+
+from dataclasses import fields, replace
+from itertools import compress
 
 import numpy as np
 
-from polybn._data.encoding import Dataset
+from polybn._core.bitset import pack, sizes
+from polybn._core.errors import ConstraintError, OptionError, listed
+from polybn._core.score_table import ScoreTable, build_table
+from polybn._data.encoding import Data, Dataset
 from polybn._graph.constraints import Constraints, ParentRules, combined, parent_rules
+from polybn._graph.network import as_names
 from polybn._parent_sets.discrete.partition import list_columns
+from polybn._parent_sets.distributed import score_anywhere
 from polybn._parent_sets.gaussian.regression import measure
 from polybn._parent_sets.max_parents import parent_limits
 from polybn._parent_sets.request import ScoringRequest
-from polybn._problem.options import ScoreOptions, binding_types, choose_score
-from polybn._scores.base import UserScore
-from polybn._scores.priors import log_prior, stated_prior
+from polybn._problem.completeness import require_unpruned
+from polybn._problem.inputs import choose_score, read_input
+from polybn._problem.local_scores import LocalScores
+from polybn._problem.options import ProblemOptions
+from polybn._problem.problem import Problem, Specification, binding_types
+from polybn._runtime.context import RunContext
+from polybn._scores.base import UserScore, as_score
+from polybn._scores.priors import StatedPrior, log_prior, stated_prior
 
 _ROWS_PER_CALL = 10**6  # for max_parents="auto", a call of a user's function costs as much as counting this many rows
 
 
-def make_request(data: Dataset, options: ScoreOptions, prune: bool) -> ScoringRequest:
-    score, constraints = choose_score(data, options), combined(Constraints(), options.constraints)
-    prior = log_prior(stated_prior(options.parent_prior), data.names)
-    rules = parent_rules(constraints, data.names, binding_types(score, data.types))
-    varying = (data.levels > 1) | data.continuous
+def prepare(data: Data | LocalScores, options: ProblemOptions, context: RunContext, *, prune: bool = True) -> Problem:
+    """Read the input and build its problem."""
+    return build_problem(read_input(data, options, context), options, context, prune=prune)
+
+
+def build_problem(
+    source: Dataset | Problem, options: ProblemOptions, context: RunContext, *, prune: bool = True
+) -> Problem:
+    """Score the parent sets of a dataset, or apply the options to a problem that is scored already."""
+    with context.stage("scoring"):
+        if isinstance(source, Problem):
+            return _restrict(source, options, context)
+        request = make_request(source, options, prune)
+        return with_table(specify(source, options, request), score_anywhere(request, context), prune)
+
+
+def make_request(dataset: Dataset, options: ProblemOptions, prune: bool) -> ScoringRequest:
+    """Work out which families to score, and put the data in the forms that the score needs."""
+    score, constraints = choose_score(dataset, options), combined(Constraints(), options.constraints)
+    prior = log_prior(stated_prior(options.parent_prior), dataset.names)
+    rules = parent_rules(constraints, dataset.names, binding_types(score, dataset.types))
+    varying = (dataset.levels > 1) | dataset.continuous
     rules = ParentRules(rules.allowed & varying & varying[:, None] | rules.required, rules.required)
 
-    columns, measurements, frame = list_columns(data), None, None
+    columns, measurements, frame = list_columns(dataset), None, None
     if isinstance(score, UserScore):
-        frame, rows = data.frame, _ROWS_PER_CALL
-    elif data.continuous.any():
-        measurements = measure(data, score)
-        rows = len(measurements.factor) if data.continuous.all() else data.rows
+        frame, rows = dataset.frame, _ROWS_PER_CALL
+    elif dataset.continuous.any():
+        measurements = measure(dataset, score)
+        rows = len(measurements.factor) if dataset.continuous.all() else dataset.rows
     else:
         rows = len(columns.weights)
-    limits = parent_limits(options.max_parents, data.names, rules, rows)
-    return ScoringRequest(
-        data.names, score, columns, measurements, frame, rules, limits, prior, prune, np.arange(len(limits))
+    limits = parent_limits(options.max_parents, dataset.names, rules, rows)
+    children = np.arange(len(limits))
+    return ScoringRequest(dataset.names, score, columns, measurements, frame, rules, limits, prior, prune, children)
+
+
+def specify(dataset: Dataset, options: ProblemOptions, request: ScoringRequest) -> Specification:
+    """Return the specification of the problem that a request scores."""
+    return Specification(
+        names=dataset.names,
+        limits=request.limits,
+        score=request.score,
+        parent_prior=stated_prior(options.parent_prior),
+        constraints=combined(Constraints(), options.constraints),
+        types=dataset.types,
+        missing=options.missing,
+        data_name=options.data_name,
+        rows=dataset.rows,
+        source=dataset,
     )
+
+
+def with_table(specification: Specification, table: ScoreTable, pruned: bool) -> Problem:
+    """Return the problem of a specification and its score table."""
+    values = {field.name: getattr(specification, field.name) for field in fields(Specification)}
+    return Problem(**values, table=table, pruned=pruned)
+
+
+def _restrict(source: Problem, options: ProblemOptions, context: RunContext) -> Problem:
+    """Add constraints, lower limits or a prior to a problem. It keeps the options that it was built with."""
+    _check_no_rescoring(source, options)
+    stated = stated_prior(options.parent_prior)
+    added_prior: StatedPrior = "uniform" if stated == source.parent_prior else stated
+    problem = replace(
+        source,
+        constraints=combined(source.constraints, options.constraints),
+        parent_prior=source.parent_prior if added_prior == "uniform" else added_prior,
+        missing=options.missing,
+        source=source,
+    )
+    names, table, rules, prior = source.names, source.table, problem.rules, log_prior(added_prior, source.names)
+    limits = np.minimum(parent_limits(options.max_parents, names, rules, None), source.limits)
+    # Pruning drops a parent set for a better subset. That stays valid when edges are forbidden. It does not when they
+    # are required, or under a prior that favours some larger sets.
+    if prior.can_rise or not set(problem.constraints.required) <= set(source.constraints.required):
+        require_unpruned(source, "these required edges or this parent_prior", context)
+    if problem.constraints == source.constraints and added_prior == "uniform" and (limits == source.limits).all():
+        return problem
+
+    children = table.children()
+    violations = table.masks & ~pack(rules.allowed)[children] | pack(rules.required)[children] & ~table.masks
+    kept = np.flatnonzero(~violations.any(axis=1) & (sizes(table.masks) <= limits[children]))
+    children, masks = children[kept], table.masks[kept]
+    table = build_table(len(names), children, masks, table.scores[kept] + prior.of_families(children, masks))
+    if (stuck := table.any_acyclic_choice() < 0).any():
+        raise ConstraintError(
+            f"No acyclic network meets the constraints and max_parents: the table has no usable parent set for "
+            f"{listed(compress(names, stuck))}."
+        )
+    return replace(problem, table=table, limits=limits)
+
+
+def _check_no_rescoring(source: Problem, options: ProblemOptions) -> None:
+    """Refuse an option that would need the data."""
+    stated = stated_prior(options.parent_prior)
+    needs_data = {
+        "score": options.score is not None and as_score(options.score) != source.score,
+        "parent_prior": stated != source.parent_prior and "uniform" not in (stated, source.parent_prior),
+        "types": options.types is not None,
+        "columns": options.columns is not None,
+        "exclude": bool(as_names(options.exclude)),
+    }
+    for option, given in needs_data.items():
+        if given:
+            raise OptionError(f"The input holds local scores already, so this {option} cannot apply. Leave it out.")

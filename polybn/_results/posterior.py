@@ -21,11 +21,11 @@ from polybn._posterior.features import Edges, edge_chances, meeting, pair_featur
 from polybn._posterior.mcmc.chains import Chains
 from polybn._posterior.mcmc.diagnostics import convergence_diagnostics
 from polybn._posterior.predictive import coded_rows, predictor
-from polybn._problem.local_scores import LocalScores
+from polybn._problem.problem import Problem
 from polybn._results import summary
 from polybn._results.posterior_outputs import PosteriorOutputs
 from polybn._runtime.context import RunContext
-from polybn._runtime.supervise import stopped_early, supervise
+from polybn._runtime.supervise import run_to_end
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -53,7 +53,7 @@ class Posterior(PosteriorOutputs):
     """
 
     _engine: Exact | Chains
-    _scores: LocalScores
+    _problem: Problem
     _data: Dataset | None
     _context: RunContext
     _progress: bool | None
@@ -65,7 +65,7 @@ class Posterior(PosteriorOutputs):
     @cached_property
     def edges(self) -> pd.DataFrame:
         """P(row → column)."""
-        return self._by_pair(edge_chances(self._scores._table, self._engine.shares))
+        return self._by_pair(edge_chances(self._problem.table, self._engine.shares))
 
     @cached_property
     def adjacencies(self) -> pd.DataFrame:
@@ -95,11 +95,11 @@ class Posterior(PosteriorOutputs):
     @property
     def types(self) -> dict[Hashable, str]:
         """Each variable's type. Empty when the input was a score file."""
-        return dict(zip(self._scores.variables, self._scores._types, strict=False))
+        return dict(zip(self._problem.names, self._problem.types, strict=False))
 
     def parent_sets(self, child: Hashable) -> dict[frozenset[Hashable], float]:
         """The probability of each of a variable's parent sets, highest first."""
-        names, table = self._scores.variables, self._scores._table
+        names, table = self._problem.names, self._problem.table
         own = np.arange(*table.starts[VariableIndex(names)[child] :][:2])
         own = own[np.argsort(-self._engine.shares[own], kind="stable")]
         sets = [frozenset(compress(names, flags)) for flags in unpack(table.masks[own], len(names)).tolist()]
@@ -110,7 +110,7 @@ class Posterior(PosteriorOutputs):
     ) -> float:
         """The probability that all of this holds: some edges are present, some are absent, and some variables have
         exactly the given parents. If that concerns more than one child, it takes another sum."""
-        meets, children = meeting(self._scores, present, absent, parents), self._scores._table.children()
+        meets, children = meeting(self._problem, present, absent, parents), self._problem.table.children()
         concerned = np.unique(children[~meets])
         if len(concerned) == 1:
             return min(math.fsum(self._engine.shares[meets & (children == concerned[0])]), 1.0)
@@ -138,7 +138,7 @@ class Posterior(PosteriorOutputs):
                 "markov_blanket", or "compelled": an edge that all equivalent networks direct from row to column.
             draws: How many networks to draw. MCMC uses all its draws, and allows for their correlation.
         """
-        value_of = partial(self._value, feature) if callable(feature) else pair_feature(feature, self._scores)
+        value_of = partial(self._value, feature) if callable(feature) else pair_feature(feature, self._problem)
         engine, draws = self._engine, whole_number("draws", draws, least=2)
         choices = engine.choices if isinstance(engine, Chains) else self._draws(draws, seed)[None]
         distinct, places = np.unique(choices.reshape(-1, choices.shape[2]), axis=0, return_inverse=True)
@@ -176,7 +176,7 @@ class Posterior(PosteriorOutputs):
 
     def __repr__(self) -> str:
         kind = "exact" if self.exact else "approximate"
-        return f"<Posterior: {kind}, over {self.over}, {len(self._scores.variables)} variables>"
+        return f"<Posterior: {kind}, over {self.over}, {len(self._problem.names)} variables>"
 
     def __str__(self) -> str:
         return summary.as_text(self)
@@ -185,10 +185,8 @@ class Posterior(PosteriorOutputs):
         return summary.summary(self)
 
     def _supervised(self, work: Callable[[RunContext], Outcome]) -> Outcome:
-        context, outcomes = self._context.restart(), []
-        if not supervise(lambda: outcomes.append(work(context)), context, self._progress):
-            raise stopped_early(context, "the sum", "Allow more time.")
-        return outcomes[0]
+        context = self._context.restart()
+        return run_to_end(lambda: work(context), context, "the sum", "Allow more time.")
 
     def _draws(self, count: int, seed: int) -> Ints:
         count, rng = whole_number("count", count, least=1), np.random.default_rng(whole_number("seed", seed, least=0))
@@ -200,7 +198,7 @@ class Posterior(PosteriorOutputs):
         return self._data
 
     def _log_predictive(self, rows: NDArray[Any]) -> Floats:
-        log_factors = predictor(self._training_data(), self._scores._score, self._scores._table)
+        log_factors = predictor(self._training_data(), self._problem.score, self._problem.table)
         distinct, places = np.unique(rows, axis=0, return_inverse=True)
         logs = self._supervised(
             lambda context: [self._engine.log_mean(log_factors(row, context), context) for row in distinct]
@@ -211,17 +209,17 @@ class Posterior(PosteriorOutputs):
         return np.array([[float(feature(self._graph(edges)))]])
 
     def _edge_flags(self, choice: Ints) -> Flags:
-        return unpack(self._scores._table.masks[choice], len(choice)).T
+        return unpack(self._problem.table.masks[choice], len(choice)).T
 
     def _graph(self, edges: Flags) -> "nx.DiGraph[Any]":
         import networkx as nx
 
         graph: nx.DiGraph[Any] = nx.DiGraph()
-        names = self._scores.variables
+        names = self._problem.names
         graph.add_nodes_from(names)
         graph.add_edges_from((names[parent], names[child]) for parent, child in np.argwhere(edges).tolist())
         return graph
 
     def _by_pair(self, values: Floats) -> pd.DataFrame:
-        labels = pd.Index(self._scores.variables, tupleize_cols=False)
+        labels = pd.Index(self._problem.names, tupleize_cols=False)
         return pd.DataFrame(values, labels, labels)

@@ -21,7 +21,7 @@ _PRIORS = {
 
 def summary(post: "Posterior") -> tuple[str, dict[str, str]]:
     """A title, and labelled facts."""
-    settings, scores, limit = post.settings, post._scores, post.settings["max_parents"]
+    settings, problem, limit = post.settings, post._problem, post.settings["max_parents"]
     title = "Exact edge probabilities" if post.exact else "APPROXIMATE edge probabilities, by MCMC"
     parent_prior = settings["parent_prior"] if isinstance(settings["parent_prior"], str) else "edge weights"
     facts = {
@@ -31,7 +31,7 @@ def summary(post: "Posterior") -> tuple[str, dict[str, str]]:
     if settings.get("order_prior", "uniform") != "uniform":
         facts["prior"] = f"{facts['prior'][:-1]}; predecessors: {settings['order_prior']})"
     if post.types:
-        facts["types"] = Network(scores.variables, (), types=post.types).type_counts()
+        facts["types"] = Network(problem.names, (), types=post.types).type_counts()
     if post.exact:
         facts["evidence"] = f"{post.log_evidence:.6f} nats"
     else:
@@ -40,18 +40,18 @@ def summary(post: "Posterior") -> tuple[str, dict[str, str]]:
         facts["parents"] = "no limit" if settings["score"] else "as in the score file"
     else:
         facts["parents"] = "limited per variable" if isinstance(limit, dict) else f"at most {limit}"
-    table, children = scores._table, scores._table.children()
-    full = np.bincount(children, post._engine.shares * (sizes(table.masks) == scores._limits[children]))
-    pressing = np.flatnonzero((full > 0.5) & (scores._limits < scores._rules().allowed.sum(axis=1)))
+    table, children = problem.table, problem.table.children()
+    full = np.bincount(children, post._engine.shares * (sizes(table.masks) == problem.limits[children]))
+    pressing = np.flatnonzero((full > 0.5) & (problem.limits < problem.rules.allowed.sum(axis=1)))
     if len(pressing):
-        facts["parents"] += f"; probably reached by {listed(scores.variables[v] for v in pressing)}"
+        facts["parents"] += f"; probably reached by {listed(problem.names[v] for v in pressing)}"
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in post.times.items())
     facts["time"] = f"{sum(post.times.values()):.2f} s ({stages})"
-    return f"{title}: {len(scores.variables)} variables", facts
+    return f"{title}: {len(problem.names)} variables", facts
 
 
 def as_text(post: "Posterior") -> str:
-    (title, facts), names, chances = summary(post), post._scores.variables, post.edges.to_numpy()
+    (title, facts), names, chances = summary(post), post._problem.names, post.edges.to_numpy()
     lines = [title, *(f"  {label:<10}{text}" for label, text in facts.items()), ""]
     pairs = np.argwhere(np.triu(chances + chances.T) >= _LEAST_SHOWN).tolist()
     edges = [(a, b) if chances[a, b] >= chances[b, a] - 1e-9 else (b, a) for a, b in pairs]
@@ -76,7 +76,7 @@ def as_json(post: "Posterior") -> str:
         "format_version": 1,
         **{name: getattr(post, name) for name in ("over", "exact", "log_evidence", "effective_draws")},
         "r_hat": post.r_hat and min(post.r_hat, 1e300),  # JSON has no infinity
-        "variables": post._scores.variables,
+        "variables": post._problem.names,
         "edges": post.edges.to_numpy().tolist(),
         **{"types": list(post.types.items()), "settings": settings, "times": post.times, "warnings": post.warnings},
     }

@@ -1,4 +1,4 @@
-"""The budget of one run: its time, memory and threads, and what it reports while it works."""
+"""The resources of one run, and what the run reports while it works."""
 
 import math
 import time
@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from polybn._core.errors import MemoryLimitError, OptionError, PolybnWarning, whole_number
 from polybn._core.units import format_bytes, parse_bytes
@@ -18,67 +19,84 @@ from polybn._runtime.machine import free_memory, usable_cores
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-_LONGEST_UNASKED = 24 * 3600.0
+_MAX_SECONDS_WITHOUT_LIMIT = 24 * 3600.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The options that say how to work, as the user gave them. `solve` documents each."""
+
+    time_limit: float | None = None
+    memory_limit: int | str | None = None
+    threads: int | None = None
+    executor: Executor | None = None
+    progress: bool | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit >= 0):
+            raise OptionError(f"time_limit must be a number of seconds, 0 or more, not {self.time_limit!r}.")
+        if self.executor is not None and not isinstance(self.executor, Executor):
+            raise OptionError(
+                f"executor must be a concurrent.futures.Executor, not a {type(self.executor).__name__}. "
+                "For Dask, give client.get_executor()."
+            )
 
 
 class Stop(Exception):
-    """Unwinds a run whose time is up, or that was interrupted."""
+    """Raised inside a run at its time limit or after Ctrl-C, to unwind the work."""
 
 
 class RunContext:
-    """Work calls `check` between short steps. Another thread may read the attributes, and may call `interrupt`."""
+    """The limits and the progress of one run. It takes the fields of `RunOptions` as keywords.
 
-    def __init__(
-        self,
-        *,
-        time_limit: float | None = None,
-        memory_limit: int | str | None = None,
-        threads: int | None = None,
-        executor: Executor | None = None,
-        seed: int = 0,
-    ) -> None:
-        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
-            raise OptionError(f"time_limit must be a number of seconds, 0 or more, not {time_limit!r}.")
-        if executor is not None and not isinstance(executor, Executor):
-            raise OptionError(
-                f"executor must be a concurrent.futures.Executor, not a {type(executor).__name__}. "
-                "For Dask, give client.get_executor()."
-            )
-        self.executor, self._given = executor, (time_limit, memory_limit, threads)
-        self.time_limit = None if time_limit is None or time_limit == math.inf else float(time_limit)
-        self.deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-        self.memory_limit = free_memory() if memory_limit is None else parse_bytes(memory_limit)
-        self.threads = usable_cores() if threads is None else whole_number("threads", threads, least=1)
-        self.seed = whole_number("seed", seed, least=0)
+    The work calls `check` between short steps. Another thread may read the attributes, and may call `interrupt`.
+
+    Attributes:
+        activity: What is being done, for the progress line.
+        fraction: How much of the activity is done, if that is known.
+        span: Where the current piece starts within the activity, and its length, both as fractions.
+        compiled: Whether a kernel was compiled during the run.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self.options = given = RunOptions(**options)
+        self.executor, self.started = given.executor, time.monotonic()
+        self.time_limit = None if given.time_limit is None or given.time_limit == math.inf else float(given.time_limit)
+        self.deadline = self.started + (math.inf if self.time_limit is None else self.time_limit)
+        self.memory_limit = free_memory() if given.memory_limit is None else parse_bytes(given.memory_limit)
+        self.threads = usable_cores() if given.threads is None else whole_number("threads", given.threads, least=1)
+        self.seed = whole_number("seed", given.seed, least=0)
         self.times: dict[str, float] = {}
         self.warnings: list[PolybnWarning] = []
         self.activity = "starting"
         self.fraction: float | None = None
-        self.span = (0.0, 1.0)  # where the piece under way starts within the activity, and its share of it
+        self.span = (0.0, 1.0)
         self.compiled = False
         self._stage: tuple[str, float] | None = None
+        self._issued_warnings = 0
         self._interrupted = False
 
     @cached_property
     def workers(self) -> Workers:
         """What runs the pieces of a job. On an executor a piece has one thread, unless `threads` was given."""
-        _, memory_limit, threads = self._given
         if self.executor is None:
             return Workers(1, self.threads, self.memory_limit)
-        return workers_of(self.executor, threads or 1, self.memory_limit, memory_limit is not None)
+        given = self.options
+        return workers_of(self.executor, given.threads or 1, self.memory_limit, given.memory_limit is not None)
 
     def restart(self) -> "RunContext":
-        """A new run with the same options."""
-        time_limit, memory_limit, threads = self._given
-        return RunContext(time_limit=time_limit, memory_limit=memory_limit, threads=threads, executor=self.executor)
+        """Return a new run with the same options, and so with the whole time limit."""
+        return RunContext(**vars(self.options))
 
     def __getstate__(self) -> dict[str, object]:
-        """An executor cannot be pickled, so a copy works in its own process."""
-        return {name: value for name, value in vars(self).items() if name != "workers"} | {"executor": None}
+        """Leave out the executor, which cannot be pickled. A copy works in its own process."""
+        state = {name: value for name, value in vars(self).items() if name != "workers"}
+        return state | {"executor": None, "options": replace(self.options, executor=None)}
 
     def allows_duration(self, seconds: float) -> bool:
-        """A job that yields nothing until it ends may take a day, or as long as the user's time limit allows."""
-        return seconds <= max(_LONGEST_UNASKED, self._given[0] or 0.0)
+        """Say whether to start a job that has no result until it ends: up to a day, or up to a longer time limit."""
+        return seconds <= max(_MAX_SECONDS_WITHOUT_LIMIT, self.options.time_limit or 0.0)
 
     def warn(self, code: str, message: str) -> None:
         """Record a warning. The caller's thread issues it, and the result lists it."""
@@ -90,30 +108,39 @@ class RunContext:
             if str(warning) not in map(str, self.warnings):
                 self.warnings.append(warning)
 
+    def new_warnings(self) -> Iterator[PolybnWarning]:
+        """Yield each recorded warning that this method has not yielded before."""
+        while self._issued_warnings < len(self.warnings):
+            self._issued_warnings += 1
+            yield self.warnings[self._issued_warnings - 1]
+
     def interrupt(self) -> None:
+        """Make the work stop at its next `check`."""
         self._interrupted = True
 
     @property
     def stop_reason(self) -> str | None:
+        """Why the run must stop: "interrupted" or "time_limit". None while it may continue."""
         if self._interrupted:
             return "interrupted"
         return "time_limit" if time.monotonic() >= self.deadline else None
 
     def check(self) -> None:
+        """Raise `Stop` if the run must stop."""
         if self.stop_reason:
             raise Stop
 
     def add_work(self, work: float) -> None:
-        """A `check` that also counts work, in nominal seconds. Only a race has a use for the count."""
+        """Count work, in seconds of deterministic time, and `check`. Only a race uses the count."""
         self.check()
 
     def report(self, activity: str, fraction: float | None = None) -> None:
-        """Say what is being done and, if known, how much of it is done. Also a `check`."""
+        """Say what is being done and, if known, how much of it is done. Then `check`."""
         self.activity, self.fraction, self.span = activity, fraction, (0.0, 1.0)
         self.check()
 
     def advance(self, fraction: float) -> None:
-        """Say how much of the piece under way is done. Also a `check`."""
+        """Say how much of the current piece is done. Then `check`."""
         self.fraction = self.span[0] + self.span[1] * fraction
         self.check()
 
@@ -128,13 +155,14 @@ class RunContext:
             self.times, self._stage = self.times_so_far(), None
 
     def times_so_far(self) -> dict[str, float]:
-        """`times`, with the stage that is under way."""
+        """Return `times`, including the current stage."""
         times, stage = dict(self.times), self._stage
         if stage:
             times[stage[0]] = times.get(stage[0], 0.0) + time.monotonic() - stage[1]
         return times
 
     def require_memory(self, need: int, what: str, advice: str) -> None:
+        """Raise `MemoryLimitError` if `need` bytes are more than the run may use."""
         if need > self.memory_limit:
             raise MemoryLimitError(
                 f"{what} needs {format_bytes(need)} of memory, and {format_bytes(self.memory_limit)} may be used. "
@@ -142,7 +170,7 @@ class RunContext:
             )
 
     def map(self, work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
-        """The outcomes of short tasks, in order, computed on the run's threads a few tasks ahead of the reader."""
+        """Yield the outcomes of short tasks in order. The run's threads compute them a few tasks ahead."""
 
         def checked(task: Task) -> Outcome:
             self.check()
@@ -162,5 +190,5 @@ class RunContext:
                 yield pending.popleft().result()
 
     def do_all(self, work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
-        """`map` for tasks that write their outcome in place."""
+        """Run tasks that write their outcome in place, on the run's threads."""
         deque(self.map(work, tasks), maxlen=0)

@@ -70,7 +70,7 @@ class TaskPool(Generic[Shared]):
                     "memory_limit": context.workers.memory,
                     "threads": context.workers.threads,
                 }
-                start: Callable[[], RunContext] = partial(RunContext, **limits)  # type: ignore[arg-type]
+                start: Callable[[], RunContext] = partial(RunContext, **limits)
                 if isinstance(executor, ThreadPoolExecutor):  # a piece in this process can be stopped while it runs
                     nearby.append(start())
                     start = partial(nearby.__getitem__, len(nearby) - 1)

@@ -11,8 +11,9 @@ import naive
 import polybn
 from polybn._check.network import check
 from polybn._graph.cpdag import reversible_edges
+from polybn._problem.local_scores import problem_of
 from polybn._solver import portfolio
-from polybn._solver import search as solver_search
+from polybn._solver.engines import ENGINES
 from polybn.dp import _engine as dp_engine
 from support import as_local_scores, optimum, random_constraints, random_frame, random_scores
 
@@ -80,7 +81,7 @@ def test_score_tables_equal_brute_force_or_are_refused(seed):
 @pytest.mark.usefixtures("no_shortcut")
 def test_every_method_equals_the_unsplit_full_dp_with_one_dag_at_any_thread_count(seed):
     scores = as_local_scores(random_scores(seed, 10 + seed % 8, families=1 + seed, most=1 + seed % 3))
-    best = optimum(scores._table)
+    best = optimum(problem_of(scores).table)
     for method in METHODS:
         results = [polybn.solve(scores, method=method, threads=threads) for threads in (1, 2, 3)]
         assert [result.score for result in results] == pytest.approx([best] * 3, abs=1e-6)
@@ -101,7 +102,7 @@ def test_scores_of_very_different_sizes(seed):
     for method in METHODS:
         result = polybn.solve(table, method=method)
         assert result.status == "optimal"
-        assert result.score == pytest.approx(optimum(table._table), abs=1e-6, rel=1e-13)
+        assert result.score == pytest.approx(optimum(problem_of(table).table), abs=1e-6, rel=1e-13)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -202,18 +203,18 @@ def test_the_checker_catches(parents, claimed, known, fault):
 
 
 def test_a_cyclic_answer_never_reaches_the_user(monkeypatch):
-    def greedy(state, run):
+    def greedy(state, plan, run):
         state.update_incumbent(state.table.starts[:-1])
         state.report_bound(state.score, "ilp")
 
-    monkeypatch.setitem(solver_search.METHODS, "ilp", greedy)
+    monkeypatch.setattr(ENGINES["ilp"], "solve", greedy)
     with pytest.raises(polybn.CheckError, match="cycle"):
         polybn.solve(TWINS, method="ilp")
 
 
 def test_verify_notices_a_false_proof(monkeypatch):
     assert polybn.verify(TWINS).agree
-    monkeypatch.setitem(solver_search.METHODS, "ilp", lambda state, run: state.report_bound(state.score, "ilp"))
+    monkeypatch.setattr(ENGINES["ilp"], "solve", lambda state, plan, run: state.report_bound(state.score, "ilp"))
     both = polybn.verify(TWINS)
     assert not both.agree
     assert "DIFFER" in str(both)

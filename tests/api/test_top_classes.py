@@ -95,7 +95,7 @@ def test_a_stopped_list_says_what_is_proved(monkeypatch):
 
 def test_refusals():
     frame = random_frame(0, 4, 50)
-    with pytest.raises(polybn.OptionError, match="runners-up need"):
+    with pytest.raises(polybn.OptionError, match="matter for the runners-up"):
         polybn.top_classes(polybn.local_scores(frame))
     with pytest.raises(polybn.OptionError, match="k must be"):
         polybn.top_classes(frame, k=0)

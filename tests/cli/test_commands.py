@@ -9,7 +9,7 @@ import pytest
 
 import polybn
 from polybn._cli import run_command
-from polybn._solver import search as solver_search
+from polybn._solver.engines import ENGINES
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ASIA = str(EXAMPLES / "asia.csv")
@@ -94,7 +94,7 @@ def test_a_warning_is_one_plain_line(capsys, tmp_path):
 def test_disagreement_is_a_failure_of_the_command_and_the_example(capsys, monkeypatch):
     example = runpy.run_path(str(EXAMPLES / "verify_dp_vs_ilp.py"))["main"]
     assert example(["--instances", "3"]) == example([ASIA]) == 0
-    monkeypatch.setitem(solver_search.METHODS, "ilp", lambda state, run: state.report_bound(state.score, "ilp"))
+    monkeypatch.setattr(ENGINES["ilp"], "solve", lambda state, plan, run: state.report_bound(state.score, "ilp"))
     assert example(["--instances", "3"]) == run(capsys, "verify", ASIA)[0] == 1
 
 

@@ -51,7 +51,7 @@ def test_the_docstring_is_a_reference(name):
         return
     assert re.search(r"^Examples:\n(.*\n)*? +>>> ", text, re.MULTILINE)
     if inspect.isfunction(value):
-        signature = inspect.signature(value)
+        signature = inspect.signature(inspect.unwrap(value))
         for argument in signature.parameters.keys() - {"self"}:
             assert re.search(rf"^ +\**{argument}: ", text, re.MULTILINE), argument
         assert signature.return_annotation is None or re.search("^(Returns|Yields):", text, re.MULTILINE)

@@ -5,6 +5,7 @@ import naive
 import polybn
 from polybn._core.bitset import pack
 from polybn._core.search_state import SearchState
+from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext
 from polybn._solver.components import single_component
 from polybn.dp._bounded import branch_and_bound
@@ -32,7 +33,9 @@ def tables(seed):
     n = 6 + seed % 11
     yield random_table(seed, n, families=5 + seed % 30, most=1 + seed % 4, empty=seed % 3 > 0)
     frame = random_frame(seed, n, 30 + 5 * (seed % 40))
-    yield single_component(polybn.local_scores(frame, score=["bic", "bdeu"][seed % 2], max_parents=3)._table).table
+    yield single_component(
+        problem_of(polybn.local_scores(frame, score=["bic", "bdeu"][seed % 2], max_parents=3)).table
+    ).table
 
 
 def random_duals(seed, table):

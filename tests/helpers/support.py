@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 
-import polybn
 from polybn._core.bitset import pack
 from polybn._core.score_table import build_table
 from polybn._core.search_state import SearchState
+from polybn._problem.local_scores import view_of
+from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
 from polybn._solver.components import single_component
 from polybn.dp._dense.maximize import maximize_dense
@@ -37,7 +38,7 @@ def as_table(scores):
 
 def as_local_scores(scores):
     n = len(scores)
-    return polybn.LocalScores(tuple(range(n)), False, as_table(scores), np.full(n, n - 1))
+    return view_of(Problem(names=tuple(range(n)), limits=np.full(n, n - 1), table=as_table(scores), pruned=False))
 
 
 def random_table(seed, n, **options):

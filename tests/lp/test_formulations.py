@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 import naive
 import polybn
 from polybn import lp
-from polybn._api import unpruned
+from polybn._solver import constrained
 from polybn.lp._ilp import cutting_planes as cutting
 from polybn.lp._ilp import engine, separation
 from polybn.lp._ilp.cluster_cuts import no_rows
@@ -135,13 +135,13 @@ def test_upper_bounds_on_c_take_a_pruned_table():
 
 
 def test_the_answer_is_checked_against_the_inequalities(monkeypatch):
-    monkeypatch.setattr(unpruned, "linear_rows", lambda inequalities, names: [])
+    monkeypatch.setattr(constrained, "linear_rows", lambda inequalities, names: [])
     with pytest.raises(polybn.CheckError, match="violates"):
         polybn.solve(random_frame(0, 3, 50), inequalities="c(0,1) >= 2")
 
 
 def test_a_stop_before_any_network_meets_the_inequalities(monkeypatch):
-    monkeypatch.setattr(unpruned, "solve_restricted", lambda state, run, imset: run.interrupt() or run.check())
+    monkeypatch.setattr(constrained, "solve_restricted", lambda state, side, run, imset: run.interrupt() or run.check())
     frame = random_frame(0, 3, 50)
     with pytest.raises(polybn.StoppedError, match="meets the inequalities"):
         polybn.solve(frame, inequalities="c(0,1,2) + c(0,1) >= 3")

@@ -3,6 +3,7 @@ import pytest
 
 import polybn
 from polybn._core.search_state import SearchState
+from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext, Stop
 from polybn._solver.components import single_component
 from polybn.lp._ilp import family_model, separation
@@ -25,7 +26,7 @@ def test_scip_equals_dp_with_ties_pruned_families_and_constraints(seed, scip_heu
     n = 4 + seed % 7
     constraints = polybn.Constraints(**{**random_constraints(seed, n), "required": ()}) if seed % 2 else None
     scores = as_local_scores(random_scores(seed, n, ties=seed % 3 == 0))
-    table = single_component(polybn.local_scores(scores, constraints=constraints)._table).table
+    table = single_component(problem_of(polybn.local_scores(scores, constraints=constraints)).table).table
     state = SearchState(table)
     bare_tree(state, RunContext(), scip_heuristics).solve()
     assert_acyclic(table, state.incumbent)

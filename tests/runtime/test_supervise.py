@@ -8,11 +8,13 @@ import networkx as nx
 import pytest
 
 import polybn
-from polybn._api import pipeline
 from polybn._core.search_state import SearchState
+from polybn._problem import build
+from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext, Stop
 from polybn._solver import search as solver_search
 from polybn._solver.race import race
+from polybn.dp._engine import solve_dp
 from support import as_local_scores, optimum, random_frame, random_scores, random_table
 
 HARD = as_local_scores(random_scores(0, 21, families=120, most=4))
@@ -20,7 +22,7 @@ HARD = as_local_scores(random_scores(0, 21, families=120, most=4))
 
 @pytest.mark.parametrize("method", ["dp", "ilp", "auto"])
 def test_wherever_the_time_runs_out_the_bound_is_true(method, monkeypatch):
-    best, check, statuses = optimum(HARD._table), RunContext.check, set()
+    best, check, statuses = optimum(problem_of(HARD).table), RunContext.check, set()
     for allowed in (0, 2, 5, 12, 30, 60, 110):
         steps = itertools.count()
 
@@ -42,14 +44,14 @@ def test_wherever_the_time_runs_out_the_bound_is_true(method, monkeypatch):
 def test_ctrl_c_returns_even_if_the_work_cannot_be_interrupted(stage, monkeypatch):
     released = threading.Event()
 
-    def stuck(*arguments):
+    def stuck(*arguments, **options):
         _thread.interrupt_main()
         released.wait()
         raise Stop
 
     try:
         if stage == "scoring":
-            monkeypatch.setattr(pipeline, "make_scores", stuck)
+            monkeypatch.setattr(build, "build_problem", stuck)
             with pytest.raises(polybn.StoppedError, match="Ctrl-C stopped the run before scoring"):
                 polybn.solve(HARD)
         else:
@@ -77,7 +79,7 @@ def test_verify_does_not_agree_without_two_proofs():
 def test_too_little_memory_gives_the_best_so_far(method):
     result = polybn.solve(HARD, method=method, memory_limit="200kB")
     assert result.status == "memory_limit"
-    assert result.score - 1e-6 <= optimum(HARD._table) <= result.bound
+    assert result.score - 1e-6 <= optimum(problem_of(HARD).table) <= result.bound
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -96,9 +98,9 @@ def test_a_race_is_won_by_the_least_work_not_the_least_time(threads):
 
         return solve
 
-    state, update_incumbent = SearchState(table), solver_search.METHODS["dp"]
+    state = SearchState(table)
     race(
-        [engine("dear", 2.0, update_incumbent), engine("cheap", 1.0, update_incumbent)],
+        [engine("dear", 2.0, solve_dp), engine("cheap", 1.0, solve_dp)],
         state,
         RunContext(threads=threads),
     )

@@ -17,8 +17,10 @@ from polybn._check.network import check
 from polybn._parent_sets import dispatch, enumeration
 from polybn._parent_sets.discrete import scorer as discrete_scorer
 from polybn._parent_sets.gaussian import scorer as continuous_scorer
-from polybn._problem.build import make_request
-from polybn._problem.local_scores import ScoreOptions, make_scores, read_input
+from polybn._problem.build import make_request, prepare
+from polybn._problem.inputs import read_input
+from polybn._problem.local_scores import view_of
+from polybn._problem.options import ProblemOptions
 from polybn._runtime.context import RunContext
 from support import random_constraints, random_frame
 
@@ -247,7 +249,7 @@ def test_few_rows_for_many_parents_are_a_doubt():
 
 
 def test_threads_and_pieces_do_not_change_the_table(monkeypatch):
-    frame, options = mixed_frame(0, 4, 9, 300), ScoreOptions(None, 3, "size", None, "error")
+    frame, options = mixed_frame(0, 4, 9, 300), ProblemOptions(max_parents=3, parent_prior="size")
     whole = list(polybn.local_scores(frame, max_parents=3, parent_prior="size", threads=1))
     monkeypatch.setattr(continuous_scorer, "_STEP_WORK", 1)
     assert list(polybn.local_scores(frame, max_parents=3, parent_prior="size", threads=3)) == whole
@@ -264,11 +266,11 @@ def test_threads_and_pieces_do_not_change_the_table(monkeypatch):
 @pytest.mark.parametrize("prior", ["size", {(0, 1): 5.0, (2, 1): 0.1}])
 def test_the_bayesian_default_and_the_prior_apart(discrete_count, score, prior):
     frame, run = mixed_frame(0, discrete_count, 3, 50), RunContext()
-    options = ScoreOptions(None, None, prior, None, "error", default_score="bayesian")
-    table = make_scores(read_input(frame, options, run), options, run, prune=False)
-    assert (str(table._score), len(run.warnings)) == (score, score == "bic")
-    without = [polybn.local_score(frame, child, parents, score=table._score) for child, parents, _ in table]
-    assert table._table.scores - table._log_priors() == pytest.approx(without)
+    options = ProblemOptions(max_parents=None, parent_prior=prior, bayesian=True)
+    problem = prepare(frame, options, run, prune=False)
+    assert (str(problem.score), len(run.warnings)) == (score, score == "bic")
+    without = [polybn.local_score(frame, child, parents, score=problem.score) for child, parents, _ in view_of(problem)]
+    assert problem.table.scores - problem.log_priors() == pytest.approx(without)
 
 
 def test_edge_weights_on_a_table_that_exists():

@@ -9,6 +9,7 @@ import polybn
 from polybn._cli.invoke import call_with_data, check_output
 from polybn._cli.options import shared_options
 from polybn._cli.running import running_options
+from polybn._problem.local_scores import problem_of
 
 
 @click.command()
@@ -23,7 +24,7 @@ def scores(output: str | None, numbered: bool, as_json: bool, **options: Any) ->
     table, _ = call_with_data(polybn.local_scores, options)
     if output:
         table.write(output, numbered=numbered)
-    limit = int(table._limits.max())
+    limit = int(problem_of(table).limits.max())
     if as_json:
         facts = {"variables": table.variables, "families": len(table), "pruned": table.pruned, "max_parents": limit}
         click.echo(json.dumps({**facts, "output": output}, ensure_ascii=False))

@@ -11,11 +11,11 @@ from polybn._cli.invoke import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
 from polybn._cli.running import running_options
-from polybn._solver.search import FORMULATIONS, METHODS
+from polybn._solver.engines import ENGINES, FORMULATIONS
 
 
 @click.command()
-@click.option("--method", type=click.Choice(list(METHODS)), default="auto", help="The engine.")
+@click.option("--method", type=click.Choice(list(ENGINES)), default="auto", help="The engine.")
 @click.option("--formulation", type=click.Choice(list(FORMULATIONS)), default="family", help="The ILP's variables.")
 @click.option(
     "--inequality",

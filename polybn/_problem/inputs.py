@@ -1,0 +1,71 @@
+"""Reading the input of a public function, and settling its columns, their types and the score."""
+
+from dataclasses import replace
+from itertools import compress
+from os import PathLike
+
+from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
+from polybn._core.files import format_suffix
+from polybn._data.encoding import CONTINUOUS, DISCRETE, Data, Dataset, as_frame, code_data, stated_types
+from polybn._graph.network import VariableIndex, as_names
+from polybn._problem.local_scores import LocalScores, problem_of, read_scores
+from polybn._problem.options import ProblemOptions
+from polybn._problem.problem import Problem
+from polybn._runtime.context import RunContext
+from polybn._scores.base import BIC, BDeu, BGe, Score, as_score
+
+
+def read_input(data: Data | LocalScores, options: ProblemOptions, context: RunContext) -> Dataset | Problem:
+    """Return the coded data, or the problem behind local scores or a score file."""
+    with context.stage("reading"):
+        if isinstance(data, str | PathLike) and format_suffix(data) == ".jkl":
+            data = read_scores(data)
+        if isinstance(data, LocalScores):
+            return problem_of(data)
+        dataset = make_dataset(data, options)
+        context.add_warnings(dataset.warnings)
+        return dataset
+
+
+def make_dataset(data: Data, options: ProblemOptions) -> Dataset:
+    """Code the chosen columns, and check that the score takes their types."""
+    score, frame = as_score(options.score), as_frame(data)
+    index, stated = VariableIndex(tuple(frame.columns)), stated_types(options.types, frame.columns)
+    wanted = range(len(index)) if options.columns is None else [index[name] for name in as_names(options.columns)]
+    excluded = index.flags(as_names(options.exclude))
+    chosen = [column for column in dict.fromkeys(wanted) if not excluded[column]]
+    if not chosen:
+        raise OptionError("columns and exclude leave no column.")
+    frame = frame.iloc[:, chosen]
+    stated = {name: stated[name] for name in frame.columns if name in stated}
+    dataset = code_data(frame, options.missing, stated, preferred=score._takes)
+    _check_types(dataset, score)
+    if options.score is None and options.bayesian and len(set(dataset.types)) > 1:
+        message = "Mixed data has no Bayesian score here, so the conditional Gaussian BIC approximates the evidence."
+        return replace(dataset, warnings=(*dataset.warnings, PolybnWarning(message, code="no-bayesian-score")))
+    return dataset
+
+
+def choose_score(dataset: Dataset, options: ProblemOptions) -> Score:
+    """Return the score that the user named, or else the default for these column types."""
+    if options.score is not None or not options.bayesian:
+        return as_score(options.score)
+    if len(set(dataset.types)) > 1:
+        return BIC()
+    return BDeu() if dataset.types[0] == DISCRETE else BGe()
+
+
+def _check_types(dataset: Dataset, score: Score) -> None:
+    unsuitable = [score._takes not in (None, kind) for kind in dataset.types]
+    if not any(unsuitable):
+        return
+    names = listed(compress(dataset.names, unsuitable))
+    if score._takes == CONTINUOUS:
+        raise DataError(
+            f"The score {score} is for continuous data, and column {names} is discrete. Use 'bic' or 'aic', which "
+            "take mixed data, or exclude the column."
+        )
+    raise DataError(
+        f"The score {score} is for discrete data, and column {names} holds decimals or is stated as continuous. "
+        "Use 'bic' or 'aic', bin the column (pandas.qcut), or state it as discrete with types= (--types)."
+    )

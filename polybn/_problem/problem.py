@@ -1,0 +1,75 @@
+"""The problem that an engine solves."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from polybn._core.bitset import Floats, Ints
+from polybn._core.score_table import ScoreTable
+from polybn._data.encoding import Dataset
+from polybn._graph.constraints import Constraints, ParentRules, parent_rules
+from polybn._scores.base import Score, UserScore
+from polybn._scores.priors import Prior, StatedPrior, log_prior
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Specification:
+    """Which networks are allowed and how they are scored. It is known before any parent set is scored.
+
+    Attributes:
+        names: The variables.
+        limits: The most parents of each variable. One less than the number of variables means no limit.
+        score: None if the input was a score file.
+        types: Each variable's type. Empty if the input was a score file.
+        missing: How missing values were treated.
+        data_name: The name of the input file, if there was one.
+        rows: The number of rows that were scored, if known.
+        source: What the user gave: the data, or a problem that this one restricts. The checker rescores from it.
+    """
+
+    names: tuple[Hashable, ...]
+    limits: Ints
+    score: Score | None = None
+    parent_prior: StatedPrior = "uniform"
+    constraints: Constraints = field(default_factory=Constraints)
+    types: tuple[str, ...] = ()
+    missing: str = "error"
+    data_name: str | None = None
+    rows: int | None = None
+    source: "Dataset | Problem | None" = None
+
+    @property
+    def dataset(self) -> Dataset | None:
+        """The data, unless the input was local scores."""
+        return self.source if isinstance(self.source, Dataset) else None
+
+    @cached_property
+    def rules(self) -> ParentRules:
+        """The edges that the constraints and the column types allow, and those that are required."""
+        return parent_rules(self.constraints, self.names, binding_types(self.score, self.types))
+
+    @cached_property
+    def prior(self) -> Prior:
+        """The log weights that `parent_prior` stands for."""
+        return log_prior(self.parent_prior, self.names)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem(Specification):
+    """A specification with its score table.
+
+    Attributes:
+        pruned: Whether parent sets that no optimal network needs were left out. None for a file, which does not say.
+    """
+
+    table: ScoreTable
+    pruned: bool | None
+
+    def log_priors(self) -> Floats:
+        """Return the part of each family's score that is due to `parent_prior`."""
+        return self.prior.of_families(self.table.children(), self.table.masks)
+
+
+def binding_types(score: Score | None, types: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the types if they restrict the edges. A user's function may give a discrete child any parents."""
+    return () if isinstance(score, UserScore) else types

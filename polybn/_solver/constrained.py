@@ -1,0 +1,85 @@
+"""The search under a user's linear inequalities, for which ordinary pruning is not always valid."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from polybn._core.bitset import unpack
+from polybn._core.errors import CheckError, ConstraintError, MemoryLimitError, StoppedError
+from polybn._core.search_state import SearchState
+from polybn._data.encoding import Dataset
+from polybn._problem.build import build_problem
+from polybn._problem.completeness import require_unpruned
+from polybn._problem.options import ProblemOptions
+from polybn._problem.problem import Problem
+from polybn._runtime.context import RunContext
+from polybn._solver.engines import IntegerProgram, Plan
+from polybn._solver.search import Search, SearchOutcome
+from polybn.lp._ilp.constrained import solve_restricted
+from polybn.lp._ilp.side_constraints import LinearConstraint, SideConstraints, dominance_margins, linear_rows, side_of
+from polybn.lp._imsets.inequality import Inequality
+from polybn.lp._imsets.vectors import trusted
+
+
+def problem_under(
+    source: Dataset | Problem, inequalities: Sequence[Inequality], options: ProblemOptions, context: RunContext
+) -> tuple[Problem, list[LinearConstraint]]:
+    """Return the problem, pruned as far as the inequalities allow, and the inequalities as linear constraints."""
+    rows = linear_rows(inequalities, source.names)
+    may_prune = all(row.monotone for row in rows)
+    problem = build_problem(source, options, context, prune=may_prune)
+    if not may_prune:
+        require_unpruned(problem, "the inequalities", context)
+    with context.stage("scoring"):
+        undominated = np.flatnonzero(dominance_margins(problem.table, rows, context) < 0)
+        return replace(problem, table=problem.table.subset(undominated)), rows
+
+
+class ConstrainedSearch:
+    """The ILP under inequalities. It may end without a network."""
+
+    def __init__(
+        self,
+        source: Dataset | Problem,
+        inequalities: Sequence[Inequality],
+        options: ProblemOptions,
+        plan: Plan,
+        context: RunContext,
+    ) -> None:
+        self.inequalities = inequalities
+        self.problem, rows = problem_under(source, inequalities, options, context)
+        self.engine = _ConstrainedProgram(side_of(rows, self.problem.table, context))
+        self.search = Search(self.problem.table, plan, self.engine, self.engine.side.admits)
+
+    def outcome(self, context: RunContext) -> SearchOutcome:
+        """Return the best network, checked against the inequalities as the user gave them, or say why there is none."""
+        if not self.search.has_incumbent:
+            raise self._no_network(context)
+        outcome, names = self.search.outcome(context), self.problem.names
+        parents = [frozenset(compress(names, flags)) for flags in unpack(outcome.parents, len(names))]
+        point = trusted(dict.fromkeys(zip(names, parents, strict=True), 1), "family", names)
+        for inequality in self.inequalities:
+            if not inequality.holds(point):
+                raise CheckError(f"The network found violates {inequality}. This is a bug in polybn.")
+        return outcome
+
+    def _no_network(self, context: RunContext) -> Exception:
+        if self.engine.exhausted:
+            return ConstraintError("No acyclic network within the constraints and max_parents meets the inequalities.")
+        when = "before it had a network that meets the inequalities"
+        if self.search.ended:
+            return MemoryLimitError(f"The search reached the memory limit {when}. Lower max_parents.")
+        interrupted = context.stop_reason == "interrupted"
+        return StoppedError(f"{'Ctrl-C' if interrupted else 'The time limit'} stopped the search {when}.", interrupted)
+
+
+class _ConstrainedProgram(IntegerProgram):
+    """The engine of a `ConstrainedSearch`. `exhausted` says whether it has considered every network."""
+
+    def __init__(self, side: SideConstraints) -> None:
+        self.side, self.exhausted = side, False
+
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        self.exhausted = solve_restricted(state, self.side, context, plan.formulation == "imset")
