@@ -12,7 +12,10 @@ from polybn._core.optional import library
 from polybn._core.public import public
 from polybn._data.encoding import Data, Types, as_frame
 from polybn._graph.constraints import Constraints
+from polybn._graph.network import network_of
 from polybn._parent_sets.max_parents import MaxParents
+from polybn._report.result import headline
+from polybn._results.result import record_of
 from polybn._scores.base import BDeu, BDs
 
 try:
@@ -99,14 +102,15 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
             **{name: getattr(self, name) for name in shared},
         )
         if result.status != "optimal":
-            warn("not-proved", f"{result._summary()[0]}. The gap is {result.gap:.6g}.")
+            warn("not-proved", f"{headline(record_of(result))}. The gap is {result.gap:.6g}.")
 
+        network = network_of(result)
         if return_type == "dag":
             self.causal_graph_ = graphs.DAG()
-            self.causal_graph_.add_edges_from(result._edges)
+            self.causal_graph_.add_edges_from(network.edges)
         else:
-            directed = [edge for edge in result._edges if edge not in result._undirected]
-            self.causal_graph_ = graphs.PDAG(directed, list(result._undirected))
+            directed = [edge for edge in network.edges if edge not in network.undirected]
+            self.causal_graph_ = graphs.PDAG(directed, [edge for edge in network.edges if edge in network.undirected])
         self.variables_ = list(frame.columns)
         self.causal_graph_.add_nodes_from(self.variables_)
         matrix = nx.to_numpy_array(result.dag if return_type == "dag" else result.cpdag).astype(int)

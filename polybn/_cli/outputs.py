@@ -1,4 +1,7 @@
-"""The options that turn an outcome into files: reports, exports and pictures, and the comparison with a known graph."""
+"""The flags that write reports, exports and pictures, and that compare with a known graph.
+
+An outcome is what the command's library function returned: a result, a verification or a posterior.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -14,13 +17,13 @@ from polybn._cli.options import Command
 from polybn._core.errors import OptionError, PolybnError
 from polybn._core.files import format_suffix
 from polybn._core.optional import library
-from polybn._formats.graph_readers import as_network
-from polybn._formats.graph_writers import MODEL_FORMATS, export_format
+from polybn._formats.known_graph import as_network
+from polybn._formats.registry import export_format, list_formats
 from polybn._formats.result_json import json_name
+from polybn._parameters.fit import check_smoothing
 from polybn._report.graphviz import picture_format
 from polybn._report.html import check_report_name
-from polybn._results.comparison import Comparison, compare
-from polybn._results.model import check_smoothing
+from polybn._results.comparison import Comparison, compare, differences
 
 
 class Kinds(NamedTuple):
@@ -36,17 +39,17 @@ POSTERIOR = Kinds(("network", "heatmap", "difference"), ())
 
 def output_options(kinds: Kinds) -> Callable[[Command], Command]:
     """Add the options that `Outputs` takes."""
-    graph = " With cpdag=, the CPDAG." if kinds.exports else " A .csv holds the edge probabilities."
+    graph = "Put cpdag= before FILE for the CPDAG." if kinds.exports else "A .csv holds the edge probabilities."
     options = [
         click.option("--report", metavar="FILE.html", help="Write a self-contained web page."),
         click.option(
             "--export",
             multiple=True,
             metavar="[KIND=]FILE" if kinds.exports else "FILE",
-            help="Write the fitted model (.bif, .json, .R) or the graph (.dot, .graphml, .csv, or .txt for bnlearn's "
-            f"model string).{graph} Repeatable.",
+            help=f"Write the fitted model: {list_formats('write_model')}. Or the graph: {list_formats('write_graph')}. "
+            f"{graph} Repeatable.",
         ),
-        click.option("--smoothing", type=float, default=0.0, help="Imagined rows for the tables of a fitted model."),
+        click.option("--smoothing", type=float, default=0.0, help="The pseudo-count for each table of a fitted model."),
         click.option(
             "--plot",
             multiple=True,
@@ -54,7 +57,7 @@ def output_options(kinds: Kinds) -> Callable[[Command], Command]:
             help=f"Write a picture (.svg, .png, .pdf). KIND is {kinds.plots[0]} (the default), "
             f"{', '.join(kinds.plots[1:])}. Repeatable.",
         ),
-        click.option("--known", metavar="FILE", help="Compare with this graph, such as a CSV of parent,child."),
+        click.option("--known", metavar="FILE", help=f"Compare with this graph: {list_formats('read')}."),
     ]
 
     def decorate(command: Command) -> Command:
@@ -66,12 +69,13 @@ def output_options(kinds: Kinds) -> Callable[[Command], Command]:
 
 
 class Outputs:
-    """Takes its options out of `options`, and checks all that can be checked before the work.
-
-    `others` are files that the command writes itself.
-    """
+    """The files that a command was asked for."""
 
     def __init__(self, options: dict[str, Any], kinds: Kinds, *others: str | None) -> None:
+        """Remove the output flags from `options`, and check them before the search, so that no work is lost.
+
+        `others` are the paths that the command writes itself.
+        """
         self.report, self.known, self.smoothing = (options.pop(name) for name in ("report", "known", "smoothing"))
         self.plots = [_split_kind(text, kinds.plots) for text in options.pop("plot")]
         self.exports = [_split_kind(text, kinds.exports) for text in options.pop("export")]
@@ -90,10 +94,9 @@ class Outputs:
             if kind == "difference" and not self.known:
                 raise OptionError("--plot difference= needs the known graph: add --known FILE.")
         for kind, path in self.exports:
-            if export_format(path) in MODEL_FORMATS and format_suffix(options["file"]) == ".jkl":
+            holds_model = export_format(path, undirected=kind == "cpdag").write_model is not None
+            if holds_model and format_suffix(options["file"]) == ".jkl":
                 raise OptionError(f"{path} would hold parameters, which need the table and not only its scores.")
-            if kind == "cpdag" and export_format(path) in (*MODEL_FORMATS, ".txt"):
-                raise OptionError(f"{path} cannot hold a CPDAG. Use .dot, .graphml or .csv.")
 
     def deliver(
         self,
@@ -106,7 +109,8 @@ class Outputs:
     ) -> int:
         """Print the outcome, or its JSON if that is given, and write the files. Return 0 or the code of an error.
 
-        One output that fails does not cost the others. Exports and pictures are of `network`, by default the outcome.
+        If one output fails, the others are still written. Exports and pictures show `network`, which is the outcome
+        by default. `first` are further steps, such as saving the result, to run before the other files are written.
         """
         network = outcome if network is None else network
         failures: list[str] = []
@@ -129,11 +133,16 @@ class Outputs:
     def _steps(
         self, outcome: Any, network: Any, data: Any, comparison: Comparison | None
     ) -> Iterator[Callable[[], object]]:
+        """Yield a function that writes each file."""
         model = cache(lambda: network.fit(data, smoothing=self.smoothing))
 
         def export(kind: str | None, path: str) -> None:
-            source = model() if export_format(path) in MODEL_FORMATS else network
-            source.export(path, **({"kind": kind} if kind == "cpdag" else {}))
+            if export_format(path).write_model:
+                model().export(path)
+            elif kind == "cpdag":
+                network.export(path, kind=kind)
+            else:
+                network.export(path)
 
         def plot(kind: str | None, path: str) -> None:
             if kind != "difference":
@@ -148,6 +157,7 @@ class Outputs:
 
 
 def _check_paths(sources: list[str | None], paths: list[str | None]) -> None:
+    """Check that each output can be written, and overwrites neither an input nor another output."""
     targets: set[Path] = set()
     for path in (path for path in paths if path is not None):
         for source in filter(None, sources):
@@ -158,6 +168,7 @@ def _check_paths(sources: list[str | None], paths: list[str | None]) -> None:
 
 
 def _split_kind(text: str, kinds: tuple[str, ...]) -> tuple[str | None, str]:
+    """Split KIND=FILE. The kind is None if there is only a file."""
     kind, named, path = text.partition("=")
     if not named or not kind.isalpha():
         return None, text
@@ -172,5 +183,5 @@ def _printed(outcome: Any, as_json: str | None, comparison: Comparison | None) -
         return as_json or str(outcome)
     if as_json is None:
         return f"{outcome}\n\n{comparison}"
-    document = json.loads(as_json) | {"comparison": {"shd": comparison.shd, **comparison._differences()}}
+    document = json.loads(as_json) | {"comparison": {"shd": comparison.shd, **differences(comparison)}}
     return json.dumps(document, default=json_name, ensure_ascii=False)

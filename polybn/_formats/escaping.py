@@ -1,4 +1,4 @@
-"""Users' names and levels in other programs' formats. What a format cannot hold is renamed, with a warning."""
+"""How names and levels are spelled in other programs' formats. What a format cannot hold is renamed, with a warning."""
 
 import re
 import unicodedata
@@ -16,32 +16,33 @@ _SIGNS = {"<=": "le_", ">=": "ge_", "≤": "le_", "≥": "ge_", "<": "lt_", ">":
 
 
 def as_text(label: Hashable) -> str:
-    """None is the level of missing cells."""
+    """Return a name or level as text. None, the level of missing values, becomes NA."""
     return "NA" if label is None else str(label)
 
 
 def printable(text: str) -> str:
-    """Without the control characters that XML bans and that break lines."""
+    """Replace line breaks, and the other control characters that XML forbids, by spaces."""
     return _UNPRINTABLE.sub(" ", text)
 
 
 def for_dot(text: str) -> str:
-    """DOT has no escape for a backslash in a name, and keeps names that start with % for itself."""
+    """Replace a backslash, which DOT cannot escape in a name, and a leading %, which DOT reserves."""
     return re.sub(r"\\|^%", "_", printable(text))
 
 
 def for_spreadsheet(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     text = printable(text)
     return f"'{text}" if re.match(r"\s*[-=+@]", text) and not re.fullmatch(r"-[0-9.]+", text) else text
 
 
 def for_model_string(text: str) -> str:
+    """Replace the characters that structure a model string."""
     return re.sub(r"[][|:]", "_", printable(text))
 
 
 def for_bif(text: str) -> str:
-    """An ASCII identifier, which is all that every reader of BIF takes."""
+    """Make an ASCII identifier, which is the only kind of name that all readers of BIF accept."""
     for sign, word in _SIGNS.items():
         text = text.replace(sign, word)
     text = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
@@ -51,48 +52,61 @@ def for_bif(text: str) -> str:
 
 
 def for_bif_level(text: str) -> str:
+    """Like `for_bif`, but keep a plain whole number."""
     return text if re.fullmatch(r"0|[1-9][0-9]{0,8}", text) else for_bif(text)
 
 
 class Renaming:
-    """Spells names for one export, and tells of all the changes in one warning."""
+    """A context manager that spells the names for one export, and reports all changes in one warning at its end."""
 
     def __init__(self, target: str) -> None:
+        """Start with no changes. `target` is the format's name in the warning."""
         self.target = target
         self.changes: list[str] = []
 
     def spell(
         self, labels: Iterable[Hashable], spelling: Spelling = printable, *, of: str = "", fold: Spelling = str
     ) -> dict[Hashable, str]:
-        """Distinct texts for the labels. Those that need no change keep theirs. `fold` tells which texts clash."""
+        """Return a distinct text for each label.
+
+        Args:
+            labels: The names of variables, or the levels of one.
+            spelling: Changes a text into one that the format can hold.
+            of: For levels, how the warning names their variable.
+            fold: Two texts clash if this maps them to the same text. The later one gets a number.
+        """
         wanted = {label: spelling(as_text(label)) or "_" for label in labels}
         texts: dict[Hashable, str] = {}
         taken: set[str] = set()
+        # Labels that need no change come first, so that they keep their text in a clash.
         for label in sorted(wanted, key=lambda label: (wanted[label] != as_text(label), not isinstance(label, str))):
             text, numbers = wanted[label], count(2)
             while fold(text) in taken:
                 text = spelling(f"{wanted[label]}_{next(numbers)}")
             texts[label] = text
             taken.add(fold(text))
-        place = of and f" in {of}"
-        self.changes += [f"{label!r}{place} to {texts[label]!r}" for label in wanted if texts[label] != as_text(label)]
+        where = f" in {of}" if of else ""
+        self.changes += [f"{label!r}{where} to {texts[label]!r}" for label in wanted if texts[label] != as_text(label)]
         return {label: texts[label] for label in wanted}
 
     def spell_levels(
         self, levels: Mapping[Hashable, Iterable[Hashable]], spelling: Spelling = printable
     ) -> dict[Hashable, list[str]]:
-        return {name: list(self.spell(own, spelling, of=repr(name)).values()) for name, own in levels.items()}
+        """Return the texts of each variable's levels."""
+        return {name: list(self.spell(labels, spelling, of=repr(name)).values()) for name, labels in levels.items()}
 
     def __enter__(self) -> "Renaming":
+        """Start collecting changes."""
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
+        """Warn of the changes, unless the export failed."""
         if self.changes and not failure:
             warn("renamed", f"Renamed for {self.target}: {'; '.join(self.changes)}.")
 
 
 def match(labels: Iterable[Any], known: Iterable[Any], kind: str) -> dict[Any, Any]:
-    """For each label the known one that equals it, or else that reads the same: a file has "1" for the name 1."""
+    """Map each label to the known one that is equal to it, or else has the same text: a file has "1" for the name 1."""
     same = {each: each for each in known}
     by_text = {str(each): each for each in same}
     found = {}

@@ -1,48 +1,31 @@
-"""The formats that hold a graph and no parameters."""
+"""Writers of the formats that hold a graph and no parameters. Each returns the text of the file."""
 
 import csv
 import io
 from collections.abc import Callable, Hashable, Mapping
 
-from polybn._core.errors import OptionError
-from polybn._core.files import FilePath, format_suffix, write_text
 from polybn._formats.escaping import Renaming, for_dot, for_model_string, for_spreadsheet, printable
 from polybn._graph.network import Network
 
-MODEL_FORMATS = (".bif", ".json", ".r")
-
-
-def export_graph(network: Network, path: FilePath) -> None:
-    if export_format(path) in MODEL_FORMATS:
-        raise OptionError(f"{path} would hold parameters, so fit them first: .fit(data).export({str(path)!r}).")
-    write_text(path, _WRITERS[format_suffix(path)](network))
-
-
-def export_format(path: FilePath) -> str:
-    if (suffix := format_suffix(path)) not in (*_WRITERS, *MODEL_FORMATS):
-        raise OptionError(
-            f"The ending of {path} names no format. For the graph use .dot, .graphml, .csv (adjacency matrix) or .txt "
-            "(bnlearn's model string); for the model with its parameters, .bif, .json or .R (bnlearn)."
-        )
-    return suffix
-
 
 def dot_label(text: str) -> str:
-    """The text of a label that Graphviz shows as it is. It would expand \\N and &lt;."""
+    """Escape a label, so that Graphviz does not expand backslash sequences or HTML entities in it."""
     return printable(text).replace("\\", "\\\\").replace("&", "&amp;")
 
 
 def dot_statement(names: list[str], attributes: Mapping[str, object]) -> str:
-    """A node or an edge. Quotes keep a text such as <b> from being read as an HTML label."""
+    """Write a node (one name) or an edge (two) in DOT. The quotes keep <b> from being read as an HTML label."""
 
     def quoted(value: object) -> str:
         return '"' + str(value).replace('"', '\\"') + '"'
 
     listing = ", ".join(f"{key}={quoted(value)}" for key, value in attributes.items())
-    return f"  {' -> '.join(map(quoted, names))}{listing and f' [{listing}]'};"
+    subject = " -> ".join(map(quoted, names))
+    return f"  {subject} [{listing}];" if attributes else f"  {subject};"
 
 
-def _dot(network: Network) -> str:
+def dot(network: Network) -> str:
+    """Write a graph for Graphviz."""
     with Renaming("DOT") as renaming:
         texts = renaming.spell(network.variables, for_dot)
     lines = [dot_statement([text], {"label": dot_label(str(name))}) for name, text in texts.items()]
@@ -54,23 +37,25 @@ def _dot(network: Network) -> str:
     return "\n".join(["digraph {", *lines, "}\n"])
 
 
-def _graphml(network: Network) -> str:
+def graphml(network: Network) -> str:
+    """Write GraphML, with the nodes' types and the edges' probabilities where they are known."""
     import networkx as nx
 
     with Renaming("GraphML") as renaming:
         texts = renaming.spell(network.variables)
     graph = network.graph()
     nx.set_node_attributes(graph, dict(network.types), "type")
-    chances = network.probabilities
-    for parent, child in graph.edges if chances else ():
-        graph[parent][child]["probability"] = chances.get((parent, child), chances.get((child, parent)))
+    for (parent, child), probability in network.probabilities.items():
+        graph[parent][child]["probability"] = probability
+        if (parent, child) in network.undirected:
+            graph[child][parent]["probability"] = probability
     stream = io.BytesIO()
     nx.write_graphml(nx.relabel_nodes(graph, texts), stream)
     return stream.getvalue().decode()
 
 
 def matrix_csv(variables: tuple[Hashable, ...], entry: Callable[[Hashable, Hashable], float]) -> str:
-    """A row for each parent and a column for each child."""
+    """Write a matrix with `entry(parent, child)` in the parent's row and the child's column."""
     with Renaming("CSV") as renaming:
         texts = renaming.spell(variables, for_spreadsheet)
     stream = io.StringIO()
@@ -80,21 +65,18 @@ def matrix_csv(variables: tuple[Hashable, ...], entry: Callable[[Hashable, Hasha
     return stream.getvalue()
 
 
-def _adjacency_csv(network: Network) -> str:
+def adjacency_csv(network: Network) -> str:
+    """Write the adjacency matrix, with an undirected edge in both directions."""
     arcs = set(network.arcs())
     return matrix_csv(network.variables, lambda parent, child: int((parent, child) in arcs))
 
 
-def _model_string(network: Network) -> str:
-    if network.undirected:
-        raise OptionError("A model string cannot hold undirected edges. Export the DAG, or use .dot, .graphml or .csv.")
+def model_string(network: Network) -> str:
+    """Write a DAG as a model string of bnlearn, such as [A][B|A][C|A:B]."""
     with Renaming("bnlearn's model string") as renaming:
         texts = renaming.spell(network.variables, for_model_string)
-    families = (
-        f"[{texts[child]}{'|' * bool(parents)}{':'.join(texts[parent] for parent in parents)}]"
-        for child, parents in network.parents().items()
-    )
+    families = []
+    for child, parents in network.parents().items():
+        given = ":".join(texts[parent] for parent in parents)
+        families.append(f"[{texts[child]}|{given}]" if parents else f"[{texts[child]}]")
     return "".join(families) + "\n"
-
-
-_WRITERS = {".dot": _dot, ".gv": _dot, ".graphml": _graphml, ".csv": _adjacency_csv, ".txt": _model_string}

@@ -1,15 +1,16 @@
-"""A fitted model as an object of pgmpy or pyAgrum. It is all discrete or all continuous."""
+"""Conversion of a fitted model to the objects of pgmpy and pyAgrum."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from polybn._core.optional import library
 from polybn._formats.escaping import Renaming
-from polybn._graph.network import Network
-from polybn._parameters.cpd import CPD, Levels
+from polybn._parameters.cpd import FittedNetwork
 
 
-def to_pgmpy(network: Network, families: Sequence[CPD], levels: Levels) -> Any:
+def to_pgmpy(fitted: FittedNetwork) -> Any:
+    """Build a `DiscreteBayesianNetwork` or a `LinearGaussianBayesianNetwork`."""
+    fitted.require_kind("pgmpy", ("discrete", "Gaussian"))
+    network, cpds, levels = fitted.network, fitted.cpds, fitted.levels
     models = library("pgmpy.models", "to_pgmpy")
     from pgmpy.factors.continuous import LinearGaussianCPD
     from pgmpy.factors.discrete import TabularCPD
@@ -17,37 +18,41 @@ def to_pgmpy(network: Network, families: Sequence[CPD], levels: Levels) -> Any:
     model = models.DiscreteBayesianNetwork() if levels else models.LinearGaussianBayesianNetwork()
     model.add_nodes_from(network.variables)
     model.add_edges_from(network.edges)
-    for family in families:
-        if family.continuous:
-            *coefficients, deviation = family.values[0].tolist()
-            model.add_cpds(LinearGaussianCPD(family.child, coefficients, deviation, list(family.regressors)))
+    for cpd in cpds:
+        if cpd.continuous:
+            *coefficients, deviation = cpd.values[0].tolist()
+            model.add_cpds(LinearGaussianCPD(cpd.child, coefficients, deviation, list(cpd.continuous_parents)))
         else:
-            states = {name: list(levels[name]) for name in (family.child, *family.given)}
-            table = family.values.T.copy()
-            model.add_cpds(TabularCPD(family.child, len(table), table, list(family.given), list(family.shape), states))
+            states = {name: list(levels[name]) for name in (cpd.child, *cpd.discrete_parents)}
+            table, parents = cpd.values.T.copy(), list(cpd.discrete_parents)
+            model.add_cpds(TabularCPD(cpd.child, len(table), table, parents, list(cpd.shape), states))
     return model
 
 
-def to_pyagrum(network: Network, families: Sequence[CPD], levels: Levels) -> Any:
+def to_pyagrum(fitted: FittedNetwork) -> Any:
+    """Build a `BayesNet` or a `clg.CLG`."""
+    fitted.require_kind("pyAgrum", ("discrete", "Gaussian"))
+    network, cpds, levels = fitted.network, fitted.cpds, fitted.levels
     with Renaming("pyAgrum") as renaming:
         names, states = renaming.spell(network.variables), renaming.spell_levels(levels)
     if not levels:
         clg = library("pyagrum.clg", "to_pyagrum")
         model = clg.CLG()
-        for family in families:
-            model.add(clg.GaussianVariable(names[family.child], *family.values[0, [0, -1]].tolist()))
-        for family in families:
-            for parent, slope in zip(family.regressors, family.values[0, 1:-1].tolist(), strict=True):
+        for cpd in cpds:
+            model.add(clg.GaussianVariable(names[cpd.child], *cpd.values[0, [0, -1]].tolist()))
+        for cpd in cpds:
+            for parent, slope in zip(cpd.continuous_parents, cpd.values[0, 1:-1].tolist(), strict=True):
                 if slope:  # pyAgrum refuses an arc of weight 0
-                    model.addArc(names[parent], names[family.child], slope)
+                    model.addArc(names[parent], names[cpd.child], slope)
         return model
 
     agrum = library("pyagrum", "to_pyagrum")
     model = agrum.BayesNet()
     for name, text in names.items():
         model.add(agrum.LabelizedVariable(text, text, states[name]))
-    for family in families:
-        for parent in reversed(family.given):  # there the child changes fastest, and then the first parent added
-            model.addArc(names[parent], names[family.child])
-        model.cpt(names[family.child]).fillWith(family.values.ravel().tolist())
+    for cpd in cpds:
+        # In pyAgrum's tables the child changes fastest, and then the parent that was added first.
+        for parent in reversed(cpd.discrete_parents):
+            model.addArc(names[parent], names[cpd.child])
+        model.cpt(names[cpd.child]).fillWith(cpd.values.ravel().tolist())
     return model

@@ -1,7 +1,7 @@
-"""The formats that hold parameters: BIF, JSON, and a script for the R package bnlearn."""
+"""Writers of the formats that hold parameters. Each returns the text of the file."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -11,60 +11,64 @@ import numpy as np
 from polybn._core.bitset import Floats
 from polybn._core.errors import listed, warn
 from polybn._formats.escaping import Renaming, as_text, for_bif, for_bif_level, printable
-from polybn._graph.network import Network
-from polybn._parameters.cpd import CPD, Levels
+from polybn._parameters.cpd import CPD, FittedNetwork
 
 _INTERCEPT = "(Intercept)"
 
 
-def _bif(network: Network, families: Sequence[CPD], levels: Levels) -> str:
-    families, levels = _with_two_levels(families, levels, "BIF")
+def bif(model: FittedNetwork) -> str:
+    """Write a discrete model in the Bayesian Interchange Format."""
+    model = _with_two_levels(model, "BIF")
     with Renaming("BIF") as renaming:
-        names = renaming.spell(network.variables, for_bif, fold=str.lower)  # pgmpy reads names in any case as one
-        states = renaming.spell_levels(levels, for_bif_level)
+        names = renaming.spell(model.network.variables, for_bif, fold=str.lower)  # pgmpy ignores letter case
+        states = renaming.spell_levels(model.levels, for_bif_level)
     lines = ["network polybn {", "}"]
-    for name, own in states.items():
-        lines += [f"variable {names[name]} {{", f"  type discrete [ {len(own)} ] {{ {', '.join(own)} }};", "}"]
-    for family in families:
-        parents = ", ".join(names[parent] for parent in family.given)
-        lines.append(f"probability ( {names[family.child]}{parents and f' | {parents}'} ) {{")
-        for labels, row in zip(product(*(states[parent] for parent in family.given)), family.values, strict=True):
+    for name, labels in states.items():
+        lines += [f"variable {names[name]} {{", f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};", "}"]
+    for cpd in model.cpds:
+        parents = ", ".join(names[parent] for parent in cpd.discrete_parents)
+        family = f"{names[cpd.child]} | {parents}" if parents else names[cpd.child]
+        lines.append(f"probability ( {family} ) {{")
+        for labels, row in zip(product(*(states[parent] for parent in cpd.discrete_parents)), cpd.values, strict=True):
             head = f"({', '.join(labels)})" if labels else "table"
             lines.append(f"  {head} {_numbers(row)};")
         lines.append("}")
     return "\n".join(lines) + "\n"
 
 
-def _json(network: Network, families: Sequence[CPD], levels: Levels) -> str:
-    """For a Gaussian model this is also the file that pgmpy's `LinearGaussianBayesianNetwork.load` reads."""
+def model_json(model: FittedNetwork) -> str:
+    """Write any model as JSON. For a Gaussian one, pgmpy's `LinearGaussianBayesianNetwork.load` reads the file."""
     with Renaming("JSON") as renaming:
-        names, states = renaming.spell(network.variables, _for_regression), renaming.spell_levels(levels)
+        names, states = renaming.spell(model.network.variables, _for_regression), renaming.spell_levels(model.levels)
     distributions: dict[str, dict[str, Any]] = {}
-    for family in families:
-        own: dict[str, Any] = {"parents": [names[parent] for parent in (*family.given, *family.regressors)]}
-        if family.continuous:
-            terms = [_INTERCEPT, *(names[parent] for parent in family.regressors)]
-            own["coefficients"] = dict(zip(terms, family.values[:, :-1].T.tolist(), strict=True))
-            own["variance"] = (family.values[:, -1] ** 2).tolist()
+    for cpd in model.cpds:
+        entry: dict[str, Any] = {
+            "parents": [names[parent] for parent in (*cpd.discrete_parents, *cpd.continuous_parents)]
+        }
+        if cpd.continuous:
+            terms = [_INTERCEPT, *(names[parent] for parent in cpd.continuous_parents)]
+            entry["coefficients"] = dict(zip(terms, cpd.values[:, :-1].T.tolist(), strict=True))
+            entry["variance"] = (cpd.values[:, -1] ** 2).tolist()
         else:
-            own |= {"levels": states[family.child], "probabilities": family.values.tolist()}
-        distributions[names[family.child]] = own
+            entry |= {"levels": states[cpd.child], "probabilities": cpd.values.tolist()}
+        distributions[names[cpd.child]] = entry
     document = {
         "format": "polybn-model",
         "format_version": 1,
         "nodes": list(names.values()),
-        "arcs": [[names[end] for end in edge] for edge in network.edges],
+        "arcs": [[names[end] for end in edge] for edge in model.network.edges],
         "cpds": distributions,
     }
     return json.dumps(document) + "\n"
 
 
-def _r_script(network: Network, families: Sequence[CPD], levels: Levels) -> str:
-    families, levels = _with_two_levels(families, levels, "bnlearn")
+def r_script(model: FittedNetwork) -> str:
+    """Write any model as an R script that builds a `bn.fit` object of bnlearn."""
+    model = _with_two_levels(model, "bnlearn")
     with Renaming("bnlearn") as renaming:
-        names, states = renaming.spell(network.variables, _for_regression), renaming.spell_levels(levels)
-    ends = _r_texts(names[end] for edge in network.edges for end in edge)
-    distributions = ",\n".join(f"    {_r_distribution(family, names, states)}" for family in families)
+        names, states = renaming.spell(model.network.variables, _for_regression), renaming.spell_levels(model.levels)
+    ends = _r_texts(names[end] for edge in model.network.edges for end in edge)
+    distributions = ",\n".join(f"    {_r_distribution(cpd, names, states)}" for cpd in model.cpds)
     return f"""# A Bayesian network from polybn. source() this file to get `model`, a bn.fit object of bnlearn.
 model <- local({{
   nodes <- {_r_texts(names.values())}
@@ -77,17 +81,18 @@ model <- local({{
 """
 
 
-def _r_distribution(family: CPD, names: Mapping[Hashable, str], states: Mapping[Hashable, list[str]]) -> str:
-    """In R the first index changes fastest: the child, or the term of the regression, and then the first parent."""
-    values = family.values[np.arange(len(family.values)).reshape(family.shape).ravel(order="F")]
-    if not family.continuous:
-        axes = (family.child, *family.given)
+def _r_distribution(cpd: CPD, names: Mapping[Hashable, str], states: Mapping[Hashable, list[str]]) -> str:
+    """Write one CPD as an R expression."""
+    # In R the first index changes fastest: the child's level or the regression term, and then the first parent.
+    values = cpd.values[np.arange(len(cpd.values)).reshape(cpd.shape).ravel(order="F")]
+    if not cpd.continuous:
+        axes = (cpd.child, *cpd.discrete_parents)
         sizes = ", ".join(str(len(states[name])) for name in axes)
         labels, titles = ", ".join(_r_texts(states[name]) for name in axes), _r_texts(names[name] for name in axes)
         return f"array(c({_numbers(values)}), c({sizes}), setNames(list({labels}), {titles}))"
-    terms = _r_texts([_INTERCEPT, *(names[parent] for parent in family.regressors)])
+    terms = _r_texts([_INTERCEPT, *(names[parent] for parent in cpd.continuous_parents)])
     coefficients = f"c({_numbers(values[:, :-1])})"
-    if family.given:
+    if cpd.discrete_parents:
         coefficients = f"matrix({coefficients}, ncol = {len(values)}, dimnames = list({terms}, NULL))"
     else:
         coefficients = f"setNames({coefficients}, {terms})"
@@ -95,27 +100,33 @@ def _r_distribution(family: CPD, names: Mapping[Hashable, str], states: Mapping[
 
 
 def _r_texts(texts: Iterable[str]) -> str:
-    """A vector of strings in ASCII, which R reads alike in any locale."""
+    """Write a vector of strings in ASCII, which R reads the same way in any locale."""
 
     def escaped(letter: str) -> str:
-        return f"\\{letter}" if letter in '"\\' else letter if letter.isascii() else f"\\U{{{ord(letter):x}}}"
+        if letter in '"\\':
+            return f"\\{letter}"
+        return letter if letter.isascii() else f"\\U{{{ord(letter):x}}}"
 
     return "c(" + ", ".join('"' + "".join(map(escaped, text)) + '"' for text in texts) + ")"
 
 
-def _with_two_levels(families: Sequence[CPD], levels: Levels, target: str) -> tuple[Sequence[CPD], Levels]:
-    """pyAgrum's reader of BIF, and bnlearn, refuse a variable with one level. It gets a second, of probability 0."""
-    if not (constant := [name for name, own in levels.items() if len(own) == 1]):
-        return families, levels
-    doubt = f"{target} needs two levels for a variable, so {listed(constant)} gets a second one with probability 0."
-    warn("level-added", doubt)
-    widened = []
-    for family in families:
-        shape = tuple(max(size, 2) for size in family.shape)
-        values = np.pad(family.values, ((0, 0), (0, int(family.child in constant))))
-        values = np.broadcast_to(values.reshape(*family.shape, -1), (*shape, values.shape[1]))
-        widened.append(replace(family, shape=shape, values=values.reshape(-1, values.shape[-1])))
-    return widened, {**levels, **{name: (*levels[name], f"not_{as_text(levels[name][0])}") for name in constant}}
+def _with_two_levels(model: FittedNetwork, target: str) -> FittedNetwork:
+    """Give each variable with one level a second, of probability 0. pyAgrum's BIF reader and bnlearn need two."""
+    if not (constant := [name for name, labels in model.levels.items() if len(labels) == 1]):
+        return model
+    warn(
+        "level-added",
+        f"{target} needs two levels for a variable, so {listed(constant)} gets a second one with probability 0.",
+    )
+    cpds = []
+    for cpd in model.cpds:
+        values = np.pad(cpd.values, ((0, 0), (0, 1))) if cpd.child in constant else cpd.values
+        # The new level of a constant parent gets the same distribution as the old one.
+        shape = tuple(max(size, 2) for size in cpd.shape)
+        values = np.broadcast_to(values.reshape(*cpd.shape, -1), (*shape, values.shape[1]))
+        cpds.append(replace(cpd, shape=shape, values=values.reshape(-1, values.shape[-1])))
+    added = {name: (*model.levels[name], f"not_{as_text(model.levels[name][0])}") for name in constant}
+    return FittedNetwork(model.network, tuple(cpds), {**model.levels, **added})
 
 
 def _numbers(values: Floats) -> str:
@@ -123,7 +134,5 @@ def _numbers(values: Floats) -> str:
 
 
 def _for_regression(text: str) -> str:
+    """Keep a variable's name apart from the name of the intercept."""
     return f"{text}_" if text == _INTERCEPT else printable(text)
-
-
-WRITERS = {".bif": _bif, ".json": _json, ".r": _r_script}

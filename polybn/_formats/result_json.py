@@ -1,51 +1,72 @@
-"""The JSON form of a result. Reading trusts nothing: each value has its type, and the values fit together."""
+"""A result as plain values, and its JSON form. The reader checks each value's type, and that the values agree."""
 
 import json
 import math
-from collections.abc import Hashable, Mapping
-from typing import Any, Literal, get_args
+from collections.abc import Hashable
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from polybn._core.errors import DataError, PolybnError, warn
 from polybn._core.files import FilePath, read_text
-from polybn._graph.constraints import Constraints, as_edges, find_cycle, parent_rules
+from polybn._graph.constraints import Constraints, parent_rules
+from polybn._graph.network import Network, as_edges, find_cycle
 
 Status = Literal["optimal", "time_limit", "memory_limit", "interrupted"]
 
 _FORMAT, _VERSION = "polybn-result", 1
-_NOTHING = type(None)
+_NONE = type(None)
 
 
-def result_json(fields: Mapping[str, Any]) -> str:
-    """The text for the fields of a `Result`."""
-    settings = dict(fields["settings"], constraints=vars(fields["settings"]["constraints"]))
-    if isinstance(settings["max_parents"], dict):
+class ResultRecord(NamedTuple):
+    """What a `Result` holds, for the code that saves, prints and reports it. `Result` documents the fields."""
+
+    network: Network
+    score: float
+    log_prior: float
+    bound: float
+    status: Status
+    engine: str | None
+    at_limit: tuple[Hashable, ...]
+    settings: dict[str, Any]
+    times: dict[str, float]
+    warnings: tuple[str, ...]
+    history: tuple[tuple[float, float, float], ...]
+
+
+def result_json(result: ResultRecord) -> str:
+    """Write a result as one JSON object."""
+    network, settings = result.network, dict(result.settings, constraints=vars(result.settings["constraints"]))
+    if isinstance(settings["max_parents"], dict):  # JSON's keys must be text, and a name need not be
         settings["max_parents"] = list(settings["max_parents"].items())
     document = {
         "format": _FORMAT,
         "format_version": _VERSION,
-        **{name: fields[name] for name in ("status", "engine", "score", "log_prior", "bound")},
-        "gap": fields["bound"] - fields["score"],
-        **{name: fields[f"_{name}"] for name in ("variables", "edges", "undirected")},
-        "at_limit": fields["at_limit"],
+        **{name: getattr(result, name) for name in ("status", "engine", "score", "log_prior", "bound")},
+        "gap": result.bound - result.score,
+        "variables": network.variables,
+        "edges": network.edges,
+        "undirected": [edge for edge in network.edges if edge in network.undirected],
+        "at_limit": result.at_limit,
         "settings": settings,
-        **{name: fields[name] for name in ("times", "warnings")},
-        "types": list(fields["types"].items()),
-        "history": fields["history"],
+        "times": result.times,
+        "warnings": result.warnings,
+        "types": list(network.types.items()),
+        "history": result.history,
     }
     return json.dumps(document, default=json_name, ensure_ascii=False)
 
 
 def json_name(value: object) -> object:
+    """Convert a name whose type JSON lacks. This is the `default` for `json.dumps`."""
     if isinstance(value, np.number | np.bool_):
         return value.item()
     warn("renamed", f"The name {value!r} has no JSON form, and is saved as text.")
     return str(value)
 
 
-def read_fields(path: FilePath) -> dict[str, Any]:
-    """The fields of a `Result` from its file."""
+def read_result(path: FilePath) -> ResultRecord:
+    """Read a saved result, or raise a `DataError` that says what is wrong with the file."""
     text = read_text(path)
     try:
         document = _with_tuples(json.loads(text))
@@ -58,67 +79,66 @@ def read_fields(path: FilePath) -> dict[str, Any]:
     if isinstance(version := document.get("format_version"), int) and version > _VERSION:
         raise DataError(f"{path} has format version {version!r}, and this polybn reads {_VERSION}. Upgrade polybn.")
     try:
-        json.dumps(document, ensure_ascii=False).encode()  # JSON can spell half a character, which nothing can print
+        json.dumps(document, ensure_ascii=False).encode()  # fails on a lone surrogate, which cannot be printed
         _require(version == _VERSION, f"its format_version is {version!r}")
-        variables = _variables(document)
-        return _network(document, variables) | _proof(document) | _context(document, variables)
+        network = _network(document)
+        return ResultRecord(network, **_proof(document), **_run_details(document, network.variables))
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError, PolybnError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(f"{path} is a damaged result: {cause}.") from None
 
 
-def _variables(document: dict[str, Any]) -> tuple[Hashable, ...]:
-    variables: tuple[Hashable, ...] = _entry(document, "variables", tuple)
+def _network(document: dict[str, Any]) -> Network:
+    variables = _entry(document, "variables", tuple)
     _require(0 < len(variables) == len(set(variables)), "it has no variables, or one of them twice")
-    return variables
-
-
-def _network(document: dict[str, Any], variables: tuple[Hashable, ...]) -> dict[str, Any]:
     edges, undirected = (as_edges(key, _entry(document, key, tuple)) for key in ("edges", "undirected"))
     simple = len(set(edges)) == len(edges) and set().union(*edges) <= set(variables)
     _require(simple and not find_cycle(edges), "its edges are not a DAG on its variables")
+    _require(len(set(undirected)) == len(undirected), "it has an undirected edge twice")
     _require(set(undirected) <= set(edges), "an undirected edge is not among its edges")
-    at_limit, types = _entry(document, "at_limit", tuple), dict(_rows(document, "types", 2))
-    _require(set(at_limit) <= set(variables), "'at_limit' names an unknown variable")
+    types = dict(_rows(document, "types", 2))
     _require(not types or set(types) == set(variables), "'types' does not name each variable")
     _require(set(types.values()) <= {"discrete", "continuous"}, "a type is neither discrete nor continuous")
-    return {"_variables": variables, "_edges": edges, "_undirected": undirected, "at_limit": at_limit, "types": types}
+    return Network(variables, edges, frozenset(undirected), types)
 
 
 def _proof(document: dict[str, Any]) -> dict[str, Any]:
     numbers = {key: _number(document[key], key) for key in ("score", "log_prior", "bound")}
     gap, status = numbers["bound"] - numbers["score"], document["status"]
-    fitting = gap >= 0 and _number(document["gap"], "gap") == gap and (status != "optimal" or gap == 0)
-    _require(status in get_args(Status) and fitting, "its status, score, bound and gap do not fit together")
-    engine = _entry(document, "engine", str, _NOTHING)
+    consistent = gap >= 0 and _number(document["gap"], "gap") == gap and (status != "optimal" or gap == 0)
+    _require(status in get_args(Status) and consistent, "its status, score, bound and gap do not fit together")
+    engine = _entry(document, "engine", str, _NONE)
     _require(status != "optimal" or bool(engine), "it is optimal, but no engine proved that")
     return {**numbers, "status": status, "engine": engine}
 
 
-def _context(document: dict[str, Any], variables: tuple[Hashable, ...]) -> dict[str, Any]:
-    doubts = _entry(document, "warnings", tuple)
-    _require(all(isinstance(doubt, str) for doubt in doubts), "a warning is not a text")
+def _run_details(document: dict[str, Any], variables: tuple[Hashable, ...]) -> dict[str, Any]:
+    warnings = _entry(document, "warnings", tuple)
+    at_limit = _entry(document, "at_limit", tuple)
+    _require(set(at_limit) <= set(variables), "'at_limit' names an unknown variable")
+    _require(all(isinstance(warning, str) for warning in warnings), "a warning is not a text")
     return {
+        "at_limit": at_limit,
         "settings": _settings(_entry(document, "settings", dict), variables),
         "times": {stage: _number(seconds, "times") for stage, seconds in _entry(document, "times", dict).items()},
-        "warnings": doubts,
+        "warnings": warnings,
         "history": tuple(tuple(_number(value, "history") for value in row) for row in _rows(document, "history", 3)),
     }
 
 
 def _settings(settings: dict[str, Any], variables: tuple[Hashable, ...]) -> dict[str, Any]:
-    """Entries other than these come back as they are."""
-    _entry(settings, "score", str, _NOTHING)
+    """Check the settings that the outputs read. Any others are returned unchanged."""
+    _entry(settings, "score", str, _NONE)
     _entry(settings, "parent_prior", str, tuple)
     for key, kind in {"rank": int, "inequalities": tuple, "missing": str}.items():
         if key in settings:
             _entry(settings, key, kind)
     constraints = Constraints(**_entry(settings, "constraints", dict))
     parent_rules(constraints, variables)
-    limits = _entry(settings, "max_parents", int, tuple, _NOTHING)
+    limits = _entry(settings, "max_parents", int, tuple, _NONE)
     if isinstance(limits, tuple):
         limits = dict(_rows(settings, "max_parents", 2))
-        whole = all(type(limit) in (int, _NOTHING) for limit in limits.values())
+        whole = all(type(limit) in (int, _NONE) for limit in limits.values())
         _require(whole and set(limits) == set(variables), "'max_parents' does not give each variable's limit")
     return settings | {"constraints": constraints, "max_parents": limits}
 
@@ -145,7 +165,7 @@ def _require(condition: bool, fault: str) -> None:
 
 
 def _with_tuples(value: Any) -> Any:
-    """JSON has lists only. A name is never a list, so names that were tuples come back as such."""
+    """Turn every list into a tuple. This restores the names that were tuples, since a name is never a list."""
     if isinstance(value, dict):
         return {key: _with_tuples(item) for key, item in value.items()}
     return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -17,7 +17,7 @@ _MAX_INCHES = 40
 
 
 def draw_heat_map(probabilities: pd.DataFrame) -> Picture:
-    """P(row -> column). The figure grows with the table, so that every name can be read."""
+    """Draw P(row -> column) as a heat map. The figure grows with the matrix, so that every name can be read."""
     count = len(probabilities)
     cell = min(0.42 if count <= 12 else _CELL, _MAX_INCHES / count)
     side = max(count * cell, 1.6)
@@ -44,7 +44,7 @@ def draw_heat_map(probabilities: pd.DataFrame) -> Picture:
 
 
 def draw_history(history: Sequence[tuple[float, float, float]]) -> Picture:
-    """The best score and the bound over time, and below them their gap, whose end the first panel is too coarse for."""
+    """Draw the best score and the bound over time. A second panel has their gap on a log scale, to show its end."""
     figure = _figure(7, 4.4)
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     seconds, best, bound = np.array(history, dtype=float).reshape(-1, 3).T
@@ -65,7 +65,7 @@ def draw_history(history: Sequence[tuple[float, float, float]]) -> Picture:
 
 
 def _figure(width: float, height: float) -> Any:
-    """A figure outside pyplot, which needs no screen and leaves the user's figures alone."""
+    """Make a figure without pyplot, so that it needs no screen and does not affect the user's figures."""
     return library("matplotlib.figure", "Drawing a chart").Figure(figsize=(width, height), facecolor="white")
 
 

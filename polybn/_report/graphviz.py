@@ -5,6 +5,7 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from polybn._core.errors import OptionError
@@ -12,8 +13,7 @@ from polybn._core.files import FilePath, format_suffix, write_bytes
 from polybn._core.optional import library
 from polybn._core.public import public
 from polybn._formats.graph_writers import dot_label, dot_statement
-from polybn._graph.constraints import Edge
-from polybn._graph.network import Network
+from polybn._graph.network import Edge, Network
 
 _FONT = "Helvetica,Arial,sans-serif"
 _INK = "#333333"
@@ -25,13 +25,33 @@ _SHAPES: dict[str, dict[str, object]] = {
 
 @public("polybn")
 class Picture:
-    """A drawing. It shows itself in Jupyter, and `save` writes it to a file."""
+    """A drawing, as the `plot` methods return it. It shows itself in Jupyter, and `save` writes it to a file.
+
+    Args:
+        render: A function from "svg", "png" or "pdf" to the bytes of such a file.
+
+    Examples:
+        >>> polybn.solve(polybn.datasets.asia(500)[0]).plot()
+        <Picture: .save(path) writes it as .svg, .png or .pdf>
+    """
 
     def __init__(self, render: Callable[[str], bytes]) -> None:
+        """Keep the function. Nothing is drawn until the picture is shown or saved."""
         self._render = render
 
     def save(self, path: FilePath) -> None:
-        """Write the picture as .svg, .png or .pdf, by the ending of the name."""
+        """Write the picture to a file.
+
+        Args:
+            path: Its extension chooses the format: .svg, .png or .pdf.
+
+        Raises:
+            OptionError: The extension is none of these.
+            DataError: The file cannot be written.
+
+        Examples:
+            >>> polybn.solve(polybn.datasets.asia(500)[0]).plot().save("asia.svg")
+        """
         write_bytes(path, self._render(picture_format(path)))
 
     def _repr_svg_(self) -> str:
@@ -39,16 +59,20 @@ class Picture:
         return text[text.index("<svg") :]
 
     def __repr__(self) -> str:
+        """Say how to see the picture outside Jupyter."""
         return "<Picture: .save(path) writes it as .svg, .png or .pdf>"
 
 
 def picture_format(path: FilePath) -> str:
+    """Return "svg", "png" or "pdf" by the path's extension, or raise an error."""
     if (suffix := format_suffix(path)) not in (".svg", ".png", ".pdf"):
-        raise OptionError(f"The name of a picture ends in .svg, .png or .pdf, and {path} does not.")
+        raise OptionError(f"Unsupported file extension in {path}. A picture's name ends in .svg, .png or .pdf.")
     return suffix[1:]
 
 
 class Stroke(NamedTuple):
+    """How an edge is drawn. The fields are attributes of Graphviz."""
+
     color: str = _INK
     style: str = "solid"
     penwidth: float = 1.2
@@ -56,7 +80,7 @@ class Stroke(NamedTuple):
 
 
 def draw_network(network: Network) -> Picture:
-    """The network, with each edge the heavier the more probable it is, if that is known."""
+    """Draw a network. If its edges have probabilities, the likelier ones are darker and thicker."""
     strokes = dict.fromkeys(network.edges, Stroke())
     for edge, probability in network.probabilities.items():
         grey = "#" + f"{round(175 - 135 * probability):02x}" * 3
@@ -66,6 +90,7 @@ def draw_network(network: Network) -> Picture:
 
 
 def draw_graph(network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping[str, Stroke]) -> Picture:
+    """Draw the network's variables, the edges in `strokes`, and a legend unless that is empty."""
     pygraphviz = library("pygraphviz", "Drawing a network")
     numbers = {name: str(number) for number, name in enumerate(network.variables)}
     lines = [
@@ -87,7 +112,8 @@ def draw_graph(network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping
     joined = {end for edge in strokes for end in edge}
     alone = [number for name, number in numbers.items() if name not in joined]
     height = math.isqrt(2 * len(alone)) or 1
-    lines += [dot_statement(alone[i - 1 : i + 1], {"style": "invis"}) for i in range(len(alone)) if i % height]
+    for start in range(0, len(alone), height):
+        lines += [dot_statement(list(pair), {"style": "invis"}) for pair in pairwise(alone[start : start + height])]
 
     def render(kind: str) -> bytes:
         resolution = "dpi=144;" if kind == "png" else ""

@@ -1,4 +1,4 @@
-"""HTML for Jupyter and for reports. Each function escapes the texts that it is given; `body` and `parts` are HTML."""
+"""HTML for Jupyter and for reports. Arguments are escaped as text, except `body`, `parts` and `otherwise`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape, unescape
@@ -24,7 +24,7 @@ _STYLE = """
 .polybn figcaption, .polybn .note { opacity: 0.75; font-size: 0.9em; }
 .polybn .verdict { font-weight: bold; border-left: 0.35em solid #888; padding: 0.4em 0.7em; background: #8881; }
 .polybn .good { border-color: #009e73; }
-.polybn .doubt { border-color: #e69f00; }
+.polybn .unproved { border-color: #e69f00; }
 """
 _PAGE_STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; color: #222; background: white; max-width: 68em; margin: 2em auto; }
@@ -36,7 +36,7 @@ _CAUSES = (
     "An edge shows dependence in this table, and need not be a cause. A common cause that is not in the table, the "
     "way that the rows were selected, or too few rows can add an edge or turn it round."
 )
-_MISSING = '<p class="note" data-missing>'
+_NO_LIBRARY = '<p class="note" data-missing>'
 
 
 def _text(value: object) -> str:
@@ -44,11 +44,12 @@ def _text(value: object) -> str:
 
 
 def note(text: str) -> str:
+    """Return a paragraph in small print."""
     return f'<p class="note">{_text(text)}</p>'
 
 
 def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
-    """Without a header, the first cell of each row is its label."""
+    """Return a table. If it has no header, the first cell of each row is shown as that row's label."""
     lines = ["".join(f"<th>{_text(cell)}</th>" for cell in header)] if header else []
     tag = "td" if header else "th"
     for first, *others in rows:
@@ -56,53 +57,62 @@ def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
     return "<table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 
-def summary(title: str, facts: Mapping[str, str], settled: bool | None = None) -> str:
-    """The verdict, in the colour of whether it is `settled`, and the facts behind it."""
-    tone = {True: " good", False: " doubt", None: ""}[settled]
+def summary(title: str, facts: Mapping[str, str], proved: bool | None = None) -> str:
+    """Return a headline with a table of facts. It is green if `proved` is true, and orange if that is false."""
+    tone = {True: " good", False: " unproved", None: ""}[proved]
     return f'<p class="verdict{tone}">{_text(title)}</p>' + (table(facts.items()) if facts else "")
 
 
 def figure(draw: Callable[[], Picture], caption: str = "", otherwise: str = "") -> str:
-    """A picture. If its library is absent, how to get that, and the HTML `otherwise`."""
+    """Return a picture with its caption. If the drawing library is absent, return `otherwise` and how to install it."""
     try:
         svg = draw()._repr_svg_()
     except NotInstalledError as error:
-        return f"{otherwise}{_MISSING}{_text(error)}</p>"
+        return f"{otherwise}{_NO_LIBRARY}{_text(error)}</p>"
     # matplotlib's style sheet would apply to the whole page.
     svg = svg.replace("*{stroke-linejoin", ".polybn svg *{stroke-linejoin")
     # A wide picture scrolls rather than shrink until its names cannot be read.
-    least = 0.7 * float(svg.partition('width="')[2].partition("pt")[0])
-    svg = svg.replace("<svg", f'<svg style="min-width: {least:.0f}pt"', 1)
-    return f"<figure>{svg}{caption and f'<figcaption>{_text(caption)}</figcaption>'}</figure>"
+    min_width = 0.7 * float(svg.partition('width="')[2].partition("pt")[0])
+    svg = svg.replace("<svg", f'<svg style="min-width: {min_width:.0f}pt"', 1)
+    if caption:
+        svg += f"<figcaption>{_text(caption)}</figcaption>"
+    return f"<figure>{svg}</figure>"
 
 
 def shapes_caption(network: Network) -> str:
+    """Return a sentence to append to the caption of a network that has both types of variable."""
     return " Boxes are discrete variables, and ellipses continuous." if len(set(network.types.values())) > 1 else ""
 
 
 def causes_note() -> str:
+    """Return the reminder that an edge need not be a cause."""
     return note(_CAUSES)
 
 
 def section(heading: str, body: str) -> str:
+    """Return a section with a heading."""
     return f"<section><h2>{_text(heading)}</h2>\n{body}</section>"
 
 
-def warnings_list(doubts: Sequence[str]) -> str:
-    return f"<ul>{''.join(f'<li>{_text(doubt)}</li>' for doubt in doubts)}</ul>" if doubts else ""
+def warnings_list(warnings: Sequence[str]) -> str:
+    """Return the warnings as a list, or "" if there are none."""
+    return f"<ul>{''.join(f'<li>{_text(warning)}</li>' for warning in warnings)}</ul>" if warnings else ""
 
 
-def warnings_section(doubts: Sequence[str]) -> str:
-    return section("Warnings", warnings_list(doubts) or "<p>None.</p>")
+def warnings_section(warnings: Sequence[str]) -> str:
+    """Return a report's section on warnings."""
+    return section("Warnings", warnings_list(warnings) or "<p>None.</p>")
 
 
 def variables_table(network: Network) -> str:
-    rows = [(name, network.types.get(name, "not known"), own) for name, own in network.parent_lists().items()]
-    star = note("* The direction of this edge is open.") if network.undirected else ""
+    """Return a table of each variable's type and parents."""
+    rows = [(name, network.types.get(name, "not known"), parents) for name, parents in network.parent_lists().items()]
+    star = note("* This edge is undirected: the data does not settle its direction.") if network.undirected else ""
     return table(rows, ["variable", "type", "parents"]) + star
 
 
 def settings_section(settings: Mapping[str, Any]) -> str:
+    """Return a report's section on the options of the run."""
     rows = {name: _setting(value) for name, value in settings.items()}
     if isinstance(settings.get("memory_limit"), int):
         rows["memory_limit"] = format_bytes(settings["memory_limit"])
@@ -111,8 +121,9 @@ def settings_section(settings: Mapping[str, Any]) -> str:
 
 def _setting(value: Any, inner: bool = False) -> str:
     if isinstance(value, Constraints):
-        given = {rule: own for rule, own in vars(value).items() if own or (rule == "allowed" and own is not None)}
-        return "; ".join(f"{rule}: {_setting(own)}" for rule, own in given.items()) or "none"
+        defaults = vars(Constraints())
+        given = {rule: items for rule, items in vars(value).items() if items != defaults[rule]}
+        return "; ".join(f"{rule}: {_setting(items)}" for rule, items in given.items()) or "none"
     if isinstance(value, Mapping):
         return ", ".join(f"{key}: {_setting(item, inner=True)}" for key, item in value.items()) or "none"
     if isinstance(value, tuple | list):
@@ -122,21 +133,22 @@ def _setting(value: Any, inner: bool = False) -> str:
 
 
 def fragment(*parts: str) -> str:
-    """For a notebook's cell."""
+    """Join parts into the output of a notebook cell."""
     return f'<div class="polybn"><style>{_STYLE}</style>{"".join(parts)}</div>'
 
 
 def check_report_name(path: FilePath) -> None:
+    """Raise an error unless the path has the extension of a web page."""
     if format_suffix(path) not in (".html", ".htm"):
-        raise OptionError(f"A report is a web page, so its name ends in .html, and {path} does not.")
+        raise OptionError(f"Unsupported file extension in {path}. A report is a web page, so its name ends in .html.")
 
 
 def write_report(path: FilePath, title: str, *parts: str) -> None:
-    """One page that runs no script and loads nothing, and tells the browser to allow neither."""
+    """Write the parts as one web page. Its security policy forbids scripts and loading anything from elsewhere."""
     check_report_name(path)
     body, version = "\n".join(parts), import_module("polybn").__version__
-    if _MISSING in body:
-        advice = unescape(body.partition(_MISSING)[2].partition("</p>")[0])
+    if _NO_LIBRARY in body:
+        advice = unescape(body.partition(_NO_LIBRARY)[2].partition("</p>")[0])
         warn("no-pictures", f"The report lacks pictures. {advice}")
     write_text(
         path,

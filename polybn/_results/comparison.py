@@ -11,10 +11,9 @@ from typing import Any
 from polybn._core.errors import DataError, OptionError
 from polybn._core.public import public
 from polybn._formats.escaping import match
-from polybn._formats.graph_readers import as_network
-from polybn._graph.constraints import Edge, find_cycle
+from polybn._formats.known_graph import as_network
 from polybn._graph.cpdag import reversible_edges
-from polybn._graph.network import Network, from_arcs
+from polybn._graph.network import Edge, HasNetwork, Network, find_cycle, from_arcs
 from polybn._report import html
 from polybn._report.graphviz import Picture, Stroke, draw_graph
 
@@ -30,13 +29,18 @@ _STROKES = {
 @public("polybn")
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """The differences of a learned network from a known one. An edge is (parent, child).
+    """The differences of a learned network from a known one, as `compare` returns them. An edge is (parent, child).
 
     Attributes:
         missing: Known edges between variables that the learned network does not join.
         extra: Learned edges between variables that the known network does not join.
         reversed: Learned edges that the known network has the other way. The data may be unable to tell.
         misdirected: Learned edges on which the two CPDAGs differ: they point opposite ways, or only one is directed.
+
+    Examples:
+        >>> comparison = polybn.compare([("a", "b"), ("a", "c")], [("b", "a"), ("b", "c")])
+        >>> comparison.missing, comparison.extra, comparison.reversed
+        ((('b', 'c'),), (('a', 'c'),), (('a', 'b'),))
     """
 
     missing: tuple[Edge, ...]
@@ -52,7 +56,17 @@ class Comparison:
         return len(self.missing) + len(self.extra) + len(self.misdirected)
 
     def plot(self) -> Picture:
-        """The learned network with the missing edges added, and the differences in colour."""
+        """Draw the learned network with the missing edges added, and the differences in colour.
+
+        Returns:
+            A picture, which Jupyter shows and `save` writes.
+
+        Raises:
+            PolybnError: The extra `plot` is not installed.
+
+        Examples:
+            >>> polybn.compare([("a", "b")], [("a", "b"), ("b", "c")]).plot().save("difference.svg")
+        """
         kinds = dict.fromkeys(self._learned.edges, "as known")
         kinds |= {edge: "reversed" if edge in self.misdirected else "reversible" for edge in self.reversed}
         kinds |= dict.fromkeys(self.missing, "missing") | dict.fromkeys(self.extra, "extra")
@@ -62,43 +76,47 @@ class Comparison:
         legend = {words.get(kind, kind): stroke for kind, stroke in _STROKES.items() if kind in kinds.values()}
         return draw_graph(both, {edge: _STROKES[kind] for edge, kind in kinds.items()}, legend)
 
-    def _differences(self) -> dict[str, tuple[Edge, ...]]:
-        return {kind: getattr(self, kind) for kind in ("missing", "extra", "reversed", "misdirected")}
-
-    def _summary(self) -> tuple[str, dict[str, str]]:
-        facts = {}
-        for kind, edges in self._differences().items():
-            listing = ", ".join(f"{parent} -> {child}" for parent, child in edges)
-            facts[kind] = f"{len(edges)}: {listing}" if edges else "0"
-        return f"Structural Hamming distance from the known CPDAG: {self.shd} (missing + extra + misdirected)", facts
-
     def __repr__(self) -> str:
-        counts = ", ".join(f"{len(edges)} {kind}" for kind, edges in self._differences().items())
+        """Give the distance and the number of each kind of difference."""
+        counts = ", ".join(f"{len(edges)} {kind}" for kind, edges in differences(self).items())
         return f"<Comparison: SHD {self.shd}, {counts}>"
 
     def __str__(self) -> str:
-        title, facts = self._summary()
+        """Give the distance, and list the differences."""
+        title, facts = _summary(self)
         return "\n".join([title, *(f"  {label:<13}{text}" for label, text in facts.items())])
 
-    def _html(self) -> str:
-        return html.summary(*self._summary()) + html.figure(self.plot)
-
     def _repr_html_(self) -> str:
-        return html.fragment(self._html())
+        return html.fragment(_as_html(self))
 
 
 def compare(learned: Any, known: Any) -> Comparison:
     """Compare a learned network with a known one.
 
-    Each is a result, a model, a networkx or pgmpy graph, a list of (parent, child) pairs, a data frame of edges or
-    of adjacencies, or a bnlearn model string. `known` may also be a file: .csv, .tsv, .xlsx, .graphml, .bif, a model
-    string in .txt, or a saved result. A graph with edges both ways is taken as a CPDAG. Constraints play no part.
+    A graph with an edge in both directions is taken as a CPDAG. Constraints play no part.
+
+    Args:
+        learned: A result, a model, a posterior, a networkx or pgmpy graph, a list of (parent, child) pairs, a data
+            frame of edges or of adjacencies, or a bnlearn model string such as "[a][b|a]".
+        known: Any of these, or the path of a file: .csv, .tsv, .xlsx, .graphml, .bif, a model string in .txt, or a
+            saved result. It may leave out variables that have no edges.
+
+    Returns:
+        The edges that differ, and the structural Hamming distance.
+
+    Raises:
+        OptionError: An argument is not a graph, or `known` has a variable that `learned` lacks.
+        DataError: A file cannot be read, or a graph has a directed cycle.
+
+    Examples:
+        >>> polybn.compare([("a", "b")], "[b][a|b]")
+        <Comparison: SHD 0, 0 missing, 0 extra, 1 reversed, 0 misdirected>
     """
     if isinstance(learned, PathLike) or (isinstance(learned, str) and not learned.lstrip().startswith("[")):
         raise OptionError("Only the known graph may be a file. Read a saved result with polybn.load_result.")
     ours = as_network(learned)
     theirs = as_network(known, ours.variables)
-    if not hasattr(learned, "_network"):  # a bare graph may leave out its isolated variables
+    if not isinstance(learned, HasNetwork):  # a bare graph may leave out its isolated variables
         texts = set(map(str, ours.variables))
         others = (name for name in theirs.variables if name not in ours.variables and str(name) not in texts)
         ours = replace(ours, variables=(*ours.variables, *others))
@@ -106,35 +124,54 @@ def compare(learned: Any, known: Any) -> Comparison:
     theirs = from_arcs(ours.variables, ((names[parent], names[child]) for parent, child in theirs.arcs()))
 
     our_arcs, their_arcs = set(ours.arcs()), set(theirs.arcs())
-    our_class, their_class = _class_arcs(ours, "learned"), _class_arcs(theirs, "known")
-    shared = [edge for edge in ours.edges if their_arcs & _ways(edge)]
+    our_cpdag, their_cpdag = _cpdag_arcs(ours, "learned"), _cpdag_arcs(theirs, "known")
+    shared = [edge for edge in ours.edges if their_arcs & _both_directions(edge)]
     return Comparison(
-        missing=tuple(edge for edge in theirs.edges if not our_arcs & _ways(edge)),
-        extra=tuple(edge for edge in ours.edges if not their_arcs & _ways(edge)),
+        missing=tuple(edge for edge in theirs.edges if not our_arcs & _both_directions(edge)),
+        extra=tuple(edge for edge in ours.edges if not their_arcs & _both_directions(edge)),
         reversed=tuple(edge for edge in shared if edge not in their_arcs and edge not in ours.undirected),
-        misdirected=tuple(edge for edge in shared if our_class & _ways(edge) != their_class & _ways(edge)),
+        misdirected=tuple(
+            edge for edge in shared if our_cpdag & _both_directions(edge) != their_cpdag & _both_directions(edge)
+        ),
         _learned=ours,
         _known=theirs,
     )
 
 
+def differences(comparison: Comparison) -> dict[str, tuple[Edge, ...]]:
+    """Return the edges of each kind of difference."""
+    return {kind: getattr(comparison, kind) for kind in ("missing", "extra", "reversed", "misdirected")}
+
+
 def comparison_section(learned: Any, known: Any) -> str:
-    """For a report; empty without a known graph."""
-    return "" if known is None else html.section("Against the known graph", compare(learned, known)._html())
+    """Return a report's section that compares the two graphs, or "" if `known` is None."""
+    return "" if known is None else html.section("Against the known graph", _as_html(compare(learned, known)))
 
 
-def _ways(edge: Edge) -> set[Edge]:
+def _summary(comparison: Comparison) -> tuple[str, dict[str, str]]:
+    facts = {}
+    for kind, edges in differences(comparison).items():
+        listing = ", ".join(f"{parent} -> {child}" for parent, child in edges)
+        facts[kind] = f"{len(edges)}: {listing}" if edges else "0"
+    return f"Structural Hamming distance from the known CPDAG: {comparison.shd} (missing + extra + misdirected)", facts
+
+
+def _as_html(comparison: Comparison) -> str:
+    return html.summary(*_summary(comparison)) + html.figure(comparison.plot)
+
+
+def _both_directions(edge: Edge) -> set[Edge]:
     return {edge, (edge[1], edge[0])}
 
 
-def _class_arcs(network: Network, role: str) -> set[Edge]:
-    """The arcs of the CPDAG, with an undirected edge both ways."""
+def _cpdag_arcs(network: Network, role: str) -> set[Edge]:
+    """Return the arcs of the network's CPDAG, with an undirected edge in both directions."""
     if cycle := find_cycle(edge for edge in network.edges if edge not in network.undirected):
         raise DataError(f"The {role} graph has a cycle: {cycle}.")
     if network.undirected:
         return set(network.arcs())
     names = network.variables
     numbers = {name: number for number, name in enumerate(names)}
-    parents = [[numbers[parent] for parent in own] for own in network.parents().values()]
+    parents = [[numbers[parent] for parent in family] for family in network.parents().values()]
     reversible = reversible_edges(parents, lambda tail, head: True, [len(names)] * len(names))
     return {*network.edges, *((names[head], names[tail]) for tail, head in reversible)}

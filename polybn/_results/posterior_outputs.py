@@ -13,9 +13,9 @@ from polybn._core.errors import OptionError, unknown
 from polybn._core.files import FilePath, format_suffix, write_text
 from polybn._data.encoding import Data, Types
 from polybn._formats.escaping import match
-from polybn._formats.graph_writers import export_graph, matrix_csv
-from polybn._graph.constraints import Edge, find_cycle
-from polybn._graph.network import Network
+from polybn._formats.graph_writers import matrix_csv
+from polybn._formats.registry import export_graph
+from polybn._graph.network import Edge, Network, find_cycle
 from polybn._report import html
 from polybn._report.charts import draw_heat_map
 from polybn._report.graphviz import Picture, draw_network
@@ -102,8 +102,7 @@ class PosteriorOutputs:
         network = _network_figure(probable_edges(self), otherwise=_edge_table(self))
         return html.fragment(html.summary(*self._summary()), html.warnings_list(self.warnings), network)
 
-    @property
-    def _network(self: EdgeProbabilities) -> Network:
+    def __polybn_network__(self: EdgeProbabilities) -> Network:
         """What `compare` takes for a posterior."""
         return consensus(self)
 

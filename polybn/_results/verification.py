@@ -5,6 +5,9 @@ from typing import Any, Protocol
 
 from polybn._core.files import FilePath
 from polybn._report import html
+from polybn._report.result import cell_html, report_sections, summary_html
+from polybn._results.comparison import comparison_section
+from polybn._results.result import record_of
 
 
 class _Proofs(Protocol):
@@ -21,13 +24,13 @@ class VerificationOutputs:
         """Write one self-contained web page: both proofs, and then the report of the better result."""
         best = better_result(self)
         engine = next(name for name, result in self._results.items() if result is best)
-        origin = html.section(f"The result of {engine}", best._verdict())
-        html.write_report(path, "Bayesian network, by two engines", _proofs(self), origin, *best._sections(known))
+        origin = html.section(f"The result of {engine}", summary_html(record_of(best)))
+        sections = report_sections(record_of(best), best.plot, comparison_section(best, known))
+        html.write_report(path, "Bayesian network, by two engines", _proofs(self), origin, *sections)
 
     def _repr_html_(self: _Proofs) -> str:
         best = better_result(self)
-        network = best._figure(otherwise=html.variables_table(best._network))
-        return html.fragment(_proofs(self), html.warnings_list(best.warnings), network)
+        return html.fragment(_proofs(self), cell_html(record_of(best), best.plot))
 
 
 def better_result(both: _Proofs) -> Any:
@@ -42,5 +45,5 @@ def _proofs(both: _Proofs) -> str:
         (name, result.status, f"{result.score:.6f}", f"{result.bound:.6f}", f"{result.times['search']:.2f}")
         for name, result in both._results.items()
     ]
-    verdict = html.summary(str(both).splitlines()[-1], {}, settled=both.agree)
+    verdict = html.summary(str(both).splitlines()[-1], {}, proved=both.agree)
     return verdict + html.table(rows, ["engine", "status", "score", "bound", "seconds"])

@@ -81,7 +81,7 @@ def test_one_output_that_fails_costs_no_other(run):
 @pytest.mark.parametrize(
     ("file", "options", "cause"),
     [
-        (ASIA, "--export m.xyz", "names no format"),
+        (ASIA, "--export m.xyz", "Unsupported file extension"),
         (ASIA, "--export cpdag=m.bif", "cannot hold a CPDAG"),
         (ASIA, "--export no/folder/m.bif", "folder"),
         (ASIA, "--export m.json -o m.json", "Two outputs"),

@@ -258,7 +258,7 @@ def test_a_posterior_exports_its_probabilities_and_a_consensus_dag(tmp_path):
 @pytest.mark.parametrize(
     ("use", "cause"),
     [
-        (lambda result, model: result.export("g.xyz"), "names no format"),
+        (lambda result, model: result.export("g.xyz"), "Unsupported file extension"),
         (lambda result, model: result.export("g.bif"), "fit them first"),
         (lambda result, model: result.export("g.txt", kind="cpdag"), "cannot hold undirected"),
         (lambda result, model: result.export("g.dot", kind="pdag"), "Unknown kind"),

@@ -35,7 +35,7 @@ def test_unseen_configurations_have_valid_rows():
     table = fitted(UNSEEN, edges).parameters("C")
     assert list(table.index) == [("0", "0"), ("0", "1"), ("1", "0"), ("1", "1")] and list(table) == list("xyz")
     assert table.to_numpy() == pytest.approx(np.array([[0.5, 0.5, 0], [1 / 3] * 3, [1 / 3] * 3, [0.5, 0, 0.5]]))
-    smooth = fitted(UNSEEN, edges, smoothing=12).parameters("C")  # one imagined row in each cell
+    smooth = fitted(UNSEEN, edges, smoothing=12).parameters("C")  # a pseudo-count of 1 in each cell
     assert smooth.to_numpy() == pytest.approx(np.array([[0.4, 0.4, 0.2], [1 / 3] * 3, [1 / 3] * 3, [0.4, 0.2, 0.4]]))
 
 

@@ -1,0 +1,97 @@
+"""A result in words and as HTML."""
+
+from collections.abc import Callable
+from functools import partial
+
+from polybn._core.errors import listed
+from polybn._formats.result_json import ResultRecord
+from polybn._graph.network import Network, counted
+from polybn._report import html
+from polybn._report.charts import draw_history
+from polybn._report.graphviz import Picture
+
+_STOP_REASONS = {"time_limit": "the time limit", "memory_limit": "the memory limit", "interrupted": "an interrupt"}
+
+
+def headline(result: ResultRecord) -> str:
+    """Say in one line what the result is, and whether it is proved."""
+    rank = result.settings.get("rank", 1)  # the position in a list of the best equivalence classes
+    if result.status == "optimal":
+        subject = "Optimal network" if rank == 1 else f"Equivalence class of rank {rank}"
+        claim = f"{subject}, proved by {result.engine}"
+    elif rank == 1:
+        claim = f"Best network found before {_STOP_REASONS[result.status]}, not proved best"
+    else:
+        claim = f"Equivalence class listed at rank {rank} before {_STOP_REASONS[result.status]}, not proved"
+    return f"{claim}: {result.network.size()}"
+
+
+def facts(result: ResultRecord) -> dict[str, str]:
+    """Return the labelled lines that follow the headline."""
+    settings = result.settings
+    lines = {"score": f"{result.score:.6f} ({settings['score'] or 'from a score file'})"}
+    if (prior := settings["parent_prior"]) != "uniform":
+        source = prior if isinstance(prior, str) else counted(len(prior), "edge weight")
+        lines["prior"] = f"{result.log_prior:.6f} of that ({source})"
+    if inequalities := settings.get("inequalities"):
+        lines["under"] = "; ".join(map(str, inequalities))
+    if result.status != "optimal":
+        lines["bound"] = f"{result.bound:.6f} (gap {result.bound - result.score:.6f})"
+    if result.network.types:
+        lines["types"] = result.network.type_counts()
+    if (limit := settings["max_parents"]) is None:
+        lines["parents"] = "no limit" if settings["score"] else "as in the score file"
+    else:
+        lines["parents"] = "limited per variable" if isinstance(limit, dict) else f"at most {limit}"
+    if result.at_limit:
+        lines["parents"] += f"; reached by {listed(result.at_limit)}, so a higher limit may score better"
+    stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.times.items())
+    lines["time"] = f"{sum(result.times.values()):.2f} s ({stages})"
+    return lines
+
+
+def as_text(result: ResultRecord) -> str:
+    """Return what `print` shows: the headline, the facts, and each variable's parents."""
+    lines = [headline(result), *(f"  {label:<8}{text}" for label, text in facts(result).items()), ""]
+    width = max(len(str(name)) for name in result.network.variables)
+    for name, parents in result.network.parent_lists().items():
+        lines.append(f"  {name!s:<{width}} <- {parents}" if parents else f"  {name}")
+    if result.network.undirected:
+        lines += ["", "  * An equivalent network has this edge the other way."]
+    return "\n".join(lines)
+
+
+def summary_html(result: ResultRecord) -> str:
+    """Return the headline and the facts as HTML."""
+    return html.summary(headline(result), facts(result), proved=result.status == "optimal")
+
+
+def cell_html(result: ResultRecord, draw: Callable[[], Picture]) -> str:
+    """Return what a notebook shows below the summary: the warnings, and the network as `draw` pictures it."""
+    figure = html.figure(draw, _caption(result.network), otherwise=html.variables_table(result.network))
+    return html.warnings_list(result.warnings) + figure
+
+
+def report_sections(
+    result: ResultRecord, draw: Callable[[], Picture], comparison: str, *, with_probabilities: bool = False
+) -> list[str]:
+    """Return the sections of a report. `draw` pictures the network, and `comparison` is a section or empty."""
+    sections = [
+        html.warnings_section(result.warnings),
+        html.section("Network", html.figure(draw, _caption(result.network, with_probabilities)) + html.causes_note()),
+        comparison,
+        html.section("Variables", html.variables_table(result.network)),
+    ]
+    if result.settings.get("rank", 1) == 1:
+        caption = "No network within the settings scores above the bound, so a gap of 0 is a proof."
+        sections.append(html.section("Search", html.figure(partial(draw_history, result.history), caption)))
+    return [*sections, html.settings_section(result.settings)]
+
+
+def _caption(network: Network, with_probabilities: bool = False) -> str:
+    caption = ""
+    if network.undirected:
+        caption += "An edge without an arrow can go either way in an equivalent network."
+    if with_probabilities:
+        caption += " The numbers are posterior probabilities."
+    return (caption + html.shapes_caption(network)).strip()
