@@ -1,4 +1,4 @@
-"""The table of families: all that the engines see of a problem."""
+"""The score table: all that the engines see of a problem."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ from polybn._core.bitset import Flags, Floats, Ints, pack, sizes, unpack
 class ScoreTable(NamedTuple):
     """Each variable's candidate parent sets with their log weights, best first.
 
-    Variable v owns the families starts[v] to starts[v + 1] - 1. A *choice* is an array of one family a variable.
+    Variable v has the families starts[v] to starts[v + 1] - 1. A *choice* is a network, written as an array with the
+    index of one family for each variable.
     """
 
     starts: Ints
@@ -26,21 +27,22 @@ class ScoreTable(NamedTuple):
         return len(self.scores)
 
     def children(self) -> Ints:
-        """The variable that each family belongs to."""
+        """Return the child of each family."""
         return np.repeat(np.arange(self.variables), np.diff(self.starts))
 
     def subset(self, kept: Ints) -> "ScoreTable":
-        """The table of some families, given in ascending order."""
+        """Return the table of some families, whose indexes are given in ascending order."""
         return ScoreTable(np.searchsorted(kept, self.starts), self.masks[kept], self.scores[kept])
 
     def candidate_parents(self) -> Flags:
-        """Entry [v, p] says whether some family of v has the parent p. No variable may be without families."""
+        """Return flags [v, p] for whether some family of v has the parent p. Every variable must have a family."""
         return unpack(np.bitwise_or.reduceat(self.masks, self.starts[:-1]), self.variables)
 
     def any_acyclic_choice(self) -> Ints:
-        """Some acyclic choice, with -1 for each variable that has no family in any.
+        """Return an acyclic choice. If there is none, the variables that cannot be placed get -1.
 
-        Placing a variable never takes a family from another, so placing all that can be placed decides feasibility.
+        A variable is placed once some family of it has only placed parents. Placing one never harms another, so this
+        greedy order finds an acyclic choice whenever one exists.
         """
         choice = np.full(self.variables, -1)
         children = self.children()
@@ -54,6 +56,6 @@ class ScoreTable(NamedTuple):
 
 
 def build_table(variables: int, children: Ints, masks: Ints, scores: Floats) -> ScoreTable:
-    """A table from families in any order. Among equal scores the smaller set comes first, then the one given first."""
+    """Sort families into a score table. Among equal scores the smaller set comes first, then the one given first."""
     order = np.lexsort((sizes(masks), -scores, children))
     return ScoreTable(np.searchsorted(children[order], np.arange(variables + 1)), masks[order], scores[order])

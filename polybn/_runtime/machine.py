@@ -1,4 +1,4 @@
-"""What this process may really use."""
+"""The cores and the memory that this process may use, which in a container are less than the machine has."""
 
 from pathlib import Path
 
@@ -6,7 +6,8 @@ import psutil
 
 _GROUPS = Path("/sys/fs/cgroup")
 _OWN_GROUPS = Path("/proc/self/cgroup")
-# By the controller that a line of _OWN_GROUPS names: the files of the limit and the usage, and the cache that can go.
+# For version 2 and version 1 of control groups, by the controller named in _OWN_GROUPS: the file with the limit, the
+# file with the usage, and the statistic for the page cache that the kernel can free.
 _MEMORY_FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
@@ -19,7 +20,7 @@ def usable_cores() -> int:
 
 
 def free_memory() -> int:
-    """The machine's available memory or, if less, what is left in a Linux control group that this process is in."""
+    """Return the machine's available bytes or, if fewer, those left in a Linux control group of this process."""
     free = [psutil.virtual_memory().available]
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []:
         _, controller, group = line.split(":", 2)

@@ -16,12 +16,12 @@ Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-_POLL = 0.05
+_POLL_SECONDS = 0.05
 
 
 @contextmanager
 def task_pool(shared: Shared, context: RunContext, *, here: bool = False) -> Iterator["TaskPool[Shared]"]:
-    """A farm whose workers have `shared`. Work that is not worth sending is done `here` whatever the executor."""
+    """Yield a pool whose workers have `shared`. With `here`, for small jobs, the executor is not used."""
     if context.executor is None or here:
         yield TaskPool(shared, context, None)
     else:
@@ -30,7 +30,10 @@ def task_pool(shared: Shared, context: RunContext, *, here: bool = False) -> Ite
 
 
 class TaskPool(Generic[Shared]):
-    """`work(shared, task, run)` must be a function of a module. Outcomes come in the order of the tasks."""
+    """Calls `work(shared, task, context)` for each task, and yields the outcomes in the order of the tasks.
+
+    `work` must be a module-level function, so that it can be pickled.
+    """
 
     def __init__(self, shared: Shared, context: RunContext, shared_data: Any) -> None:
         self.shared, self.context, self.shared_data = shared, context, shared_data
@@ -38,10 +41,10 @@ class TaskPool(Generic[Shared]):
     def pieces(
         self, work: Callable[[Shared, Task, RunContext], Outcome], tasks: Sequence[Task], activity: str
     ) -> Iterator[Outcome]:
-        """For large tasks, of which this process runs one at a time on all its threads."""
+        """Run large tasks. Without an executor they run one after another, each on all threads."""
         self.context.report(activity, 0.0)
         if self.shared_data is not None:
-            for done, outcome in enumerate(self._away(work, tasks), 1):
+            for done, outcome in enumerate(self._on_executor(work, tasks), 1):
                 self.context.report(activity, done / len(tasks))
                 yield outcome
             return
@@ -52,40 +55,42 @@ class TaskPool(Generic[Shared]):
     def side_by_side(
         self, work: Callable[[Shared, Task, RunContext], Outcome], tasks: Sequence[Task]
     ) -> Iterator[Outcome]:
-        """For tasks of one thread each."""
+        """Run tasks that use one thread each, in parallel."""
         if self.shared_data is not None:
-            return self._away(work, tasks)
+            return self._on_executor(work, tasks)
         return self.context.map(lambda task: work(self.shared, task, self.context), tasks)
 
-    def _away(self, work: Callable[[Shared, Task, RunContext], Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
+    def _on_executor(
+        self, work: Callable[[Shared, Task, RunContext], Outcome], tasks: Sequence[Task]
+    ) -> Iterator[Outcome]:
         context, executor = self.context, self.context.executor
         assert executor is not None
         pending: deque[Future[Outcome]] = deque()
-        nearby: list[RunContext] = []
+        local_contexts: list[RunContext] = []
         try:
             for task in tasks:
-                left = max(context.deadline - time.monotonic(), 0.0)
+                seconds_left = max(context.deadline - time.monotonic(), 0.0)
                 limits = {
-                    "time_limit": left,
+                    "time_limit": seconds_left,
                     "memory_limit": context.workers.memory,
                     "threads": context.workers.threads,
                 }
                 start: Callable[[], RunContext] = partial(RunContext, **limits)
-                if isinstance(executor, ThreadPoolExecutor):  # a piece in this process can be stopped while it runs
-                    nearby.append(start())
-                    start = partial(nearby.__getitem__, len(nearby) - 1)
+                if isinstance(executor, ThreadPoolExecutor):  # a task in this process can be stopped while it runs
+                    local_contexts.append(start())
+                    start = partial(local_contexts.__getitem__, len(local_contexts) - 1)
                 pending.append(executor.submit(partial(_on_worker, work, task, start), self.shared_data))
                 if len(pending) >= max(8, 4 * context.workers.slots):
-                    yield self._first(pending)
+                    yield self._next_outcome(pending)
             while pending:
-                yield self._first(pending)
+                yield self._next_outcome(pending)
         finally:
             for future in pending:
                 future.cancel()
-            for piece in nearby:
+            for piece in local_contexts:
                 piece.interrupt()
 
-    def _first(self, pending: deque[Future[Outcome]]) -> Outcome:
+    def _next_outcome(self, pending: deque[Future[Outcome]]) -> Outcome:
         """Wait for the oldest task, but fail as soon as any has failed."""
         while True:
             self.context.check()
@@ -95,8 +100,8 @@ class TaskPool(Generic[Shared]):
                 if future.done() and future.exception():
                     future.result()
             if pending[0].done():
-                return pending.popleft().result()
-            wait([pending[0]], _POLL)
+                return pending.popseconds_left().result()
+            wait([pending[0]], _POLL_SECONDS)
 
 
 def _on_worker(

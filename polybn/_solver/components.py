@@ -1,9 +1,10 @@
-"""Splitting a table into independent parts.
+"""Splitting a score table into components that can be solved independently.
 
 A cycle lies within one strong component of the graph of candidate parents. So the components, in topological order,
-are layers in the sense of Koivisto and Sood (2004, section 6.1), and the finest ones: they refine any layers that the
-user gave. A parent from another component is always available, so it is dropped from the masks (their equation 10).
-That can make a family useless, which removes candidate edges and may split the component again.
+are layers in the sense of Koivisto and Sood (2004, section 6.1). They are the finest such layers, and refine any that
+the user gave. A parent from another component is always available, so it is removed from the masks (their equation
+10). A family can then be dominated: a better one has a subset of its parents. Removing those families removes
+candidate edges, which may split the component again.
 """
 
 from dataclasses import dataclass
@@ -15,13 +16,13 @@ from polybn._core.jit import kernel
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
 
-# A family is compared with this many better ones at most. Missing a useless one costs only time.
-_RIVALS = 128
+# A family is compared with at most this many better ones. Keeping a dominated family costs only time.
+_MAX_COMPARED = 128
 
 
 @dataclass(frozen=True)
 class Component:
-    """Some variables of a table as a table of their own, with each variable's best score shifted to 0."""
+    """Some variables of a score table, as a score table of their own, with each variable's best score shifted to 0."""
 
     table: ScoreTable
     variables: Ints
@@ -29,6 +30,7 @@ class Component:
 
 
 def single_component(table: ScoreTable) -> Component:
+    """Return the whole table as one component."""
     shifted = table.scores - table.scores[table.starts[:-1]][table.children()]
     return Component(
         ScoreTable(table.starts, table.masks, shifted), np.arange(table.variables), np.arange(table.families)
@@ -36,21 +38,21 @@ def single_component(table: ScoreTable) -> Component:
 
 
 def split(table: ScoreTable, context: RunContext) -> list[Component]:
-    """The parts of two or more variables, smallest first. Every other variable can take its best family."""
-    parts, pending = [], [single_component(table)]
+    """Return the components of two or more variables, smallest first. Any other variable takes its best family."""
+    components, pending = [], [single_component(table)]
     while pending:
         context.check()
-        part = _without_useless(pending.pop())
-        for component in _strong_components(part.table.candidate_parents(), context):
-            if len(component) == part.table.variables:
-                parts.append(part)
+        component = _without_dominated(pending.pop())
+        for members in _strong_components(component.table.candidate_parents(), context):
+            if len(members) == component.table.variables:
+                components.append(component)
             else:
-                pending.append(_project(part, component))
-    return sorted(parts, key=lambda part: (part.table.variables, part.variables[0]))
+                pending.append(_project(component, members))
+    return sorted(components, key=lambda component: (component.table.variables, component.variables[0]))
 
 
 def _strong_components(candidates: Flags, context: RunContext) -> list[Ints]:
-    """Those of two or more variables. Two variables share one when each reaches the other (Warshall's closure)."""
+    """Return the strong components of two or more variables, from the transitive closure (Warshall's algorithm)."""
     reached = pack(candidates)
     for variable in range(len(reached)):
         context.check()
@@ -60,35 +62,37 @@ def _strong_components(candidates: Flags, context: RunContext) -> list[Ints]:
     return [np.flatnonzero(mutual[first]) for first in np.unique(mutual.argmax(axis=1)[mutual.diagonal()])]
 
 
-def _project(part: Component, members: Ints) -> Component:
-    table = part.table
+def _project(component: Component, members: Ints) -> Component:
+    table = component.table
     ranges = [np.arange(table.starts[member], table.starts[member + 1]) for member in members]
     masks = np.concatenate([pack(unpack(table.masks[families], table.variables)[:, members]) for families in ranges])
     families = np.concatenate(ranges)
     projected = ScoreTable(np.cumsum([0, *map(len, ranges)]), masks, table.scores[families])
-    return Component(projected, part.variables[members], part.families[families])
+    return Component(projected, component.variables[members], component.families[families])
 
 
-def _without_useless(part: Component) -> Component:
-    useful = np.zeros(part.table.families, dtype=bool)
-    _mark_useful(part.table, useful, np.empty((_RIVALS, part.table.masks.shape[1]), dtype=np.int64))
-    kept = np.flatnonzero(useful)
-    return Component(part.table.subset(kept), part.variables, part.families[kept])
+def _without_dominated(component: Component) -> Component:
+    undominated = np.zeros(component.table.families, dtype=bool)
+    _mark_undominated(
+        component.table, undominated, np.empty((_MAX_COMPARED, component.table.masks.shape[1]), dtype=np.int64)
+    )
+    kept = np.flatnonzero(undominated)
+    return Component(component.table.subset(kept), component.variables, component.families[kept])
 
 
 @kernel
-def _mark_useful(table: ScoreTable, useful: Flags, rivals: Ints) -> None:
-    """A family is useless if one that comes before it has a subset of its parents."""
+def _mark_undominated(table: ScoreTable, undominated: Flags, better: Ints) -> None:
+    """A family is dominated if an earlier one, which scores at least as high, has a subset of its parents."""
     for variable in range(len(table.starts) - 1):
         count = 0
         for family in range(table.starts[variable], table.starts[variable + 1]):
-            rival = 0
-            while rival < count and not is_subset(rivals, rival, table.masks, family):
-                rival += 1
-            if rival < count:
+            other = 0
+            while other < count and not is_subset(better, other, table.masks, family):
+                other += 1
+            if other < count:
                 continue
-            useful[family] = True
-            if count < len(rivals):
-                for word in range(rivals.shape[1]):
-                    rivals[count, word] = table.masks[family, word]
+            undominated[family] = True
+            if count < len(better):
+                for word in range(better.shape[1]):
+                    better[count, word] = table.masks[family, word]
                 count += 1

@@ -1,12 +1,12 @@
-"""`method="auto"` on one part.
+"""`method="auto"` on one component: a portfolio of the exact searches.
 
-The full DP's cost is known beforehand, and where it is small that settles the choice. Otherwise the other ways get a
-share of that cost, in two races:
+The cost of the full DP is known in advance. If it is small, the full DP runs at once. Otherwise the other searches get
+a fraction of that cost first, in two races:
 
-1. The frontier DP on its own bounds, which ends most searches, against the root LP.
-2. If the LP is done first: the frontier DP again, started from the LP's prices, against SCIP's tree.
+1. The subset branch and bound with its own duals, which finds most proofs, against the root LP.
+2. If the LP finishes first: the subset branch and bound again, started from the LP's duals, against SCIP's tree.
 
-The frontier DP takes no more than 64 variables. Beyond that the LP's side runs alone.
+The subset branch and bound takes at most 64 variables. With more, the LP and SCIP run alone.
 """
 
 import math
@@ -19,7 +19,7 @@ from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._heuristics.order_search import positions
 from polybn._runtime.context import RunContext
-from polybn._solver.race import HEAD_START, Engine, race
+from polybn._solver.race import HEAD_START, RacingSearch, race
 from polybn.dp._bounded.beam import DualSolution, beam_search
 from polybn.dp._dense.maximize import maximize_dense
 from polybn.dp._engine import FRONTIER_SHARE, QUICK_WORK, frontier_fits, frontier_steps, full_work
@@ -27,15 +27,16 @@ from polybn.dp._engine import FRONTIER_SHARE, QUICK_WORK, frontier_fits, frontie
 if TYPE_CHECKING:
     from polybn.lp._ilp.cluster_cuts import LagrangianBound
 
-_ANNEALING_SHARE = 0.15
+_ANNEALING_FRACTION = 0.15
 _BEAM_CELLS = 200_000  # width × variables²
 
 
 def solve_auto(state: SearchState, context: RunContext) -> None:
+    """Search until the optimum is proved, or no engine fits in memory."""
     work = full_work(state.table, context)
     if work > QUICK_WORK:
         Annealer(state, context, 1).catch_up(min(0.015, 0.02 * work))
-        _hold_races(state, context, FRONTIER_SHARE * work)
+        _run_races(state, context, FRONTIER_SHARE * work)
     if state.proved_by:
         return
     context.check()
@@ -43,7 +44,7 @@ def solve_auto(state: SearchState, context: RunContext) -> None:
         maximize_dense(state, context)
 
 
-def _hold_races(state: SearchState, context: RunContext, budget: float) -> None:
+def _run_races(state: SearchState, context: RunContext, budget: float) -> None:
     from polybn.lp._ilp.engine import branch_and_cut, relax  # a small table needs no SCIP, which is slow to load
 
     relaxations: list[LagrangianBound] = []
@@ -58,22 +59,22 @@ def _hold_races(state: SearchState, context: RunContext, budget: float) -> None:
         branch_and_cut(state, context, relaxations[0], Annealer(state, context, 3))
 
     fits = frontier_fits(state.table, context)
-    first: list[Engine] = [root, _frontier] if fits else [root]
+    first: list[RacingSearch] = [root, _subset_search] if fits else [root]
     if race(first, state, context, budget) != 0 or state.proved_by:
         return
-    initial_duals = _as_guide(state, relaxations[0])
+    initial_duals = _duals_of(state, relaxations[0])
     found = beam_search(state.table, initial_duals, max(8, _BEAM_CELLS // max(state.table.variables, 32) ** 2), context)
     Annealer(state, context).polish(positions(state.table, found))
-    second: list[Engine] = [tree, partial(_frontier, initial_duals=initial_duals)] if fits else [tree]
+    second: list[RacingSearch] = [tree, partial(_subset_search, initial_duals=initial_duals)] if fits else [tree]
     race(second, state, context, budget)
 
 
-def _frontier(state: SearchState, context: RunContext, initial_duals: DualSolution | None = None) -> None:
+def _subset_search(state: SearchState, context: RunContext, initial_duals: DualSolution | None = None) -> None:
     annealer = Annealer(state, context, 5 if initial_duals else 4)
     for spent in frontier_steps(state, context, initial_duals):
-        annealer.catch_up(_ANNEALING_SHARE * spent)
+        annealer.catch_up(_ANNEALING_FRACTION * spent)
 
 
-def _as_guide(state: SearchState, relaxation: "LagrangianBound") -> DualSolution:
+def _duals_of(state: SearchState, relaxation: "LagrangianBound") -> DualSolution:
     tight = np.lexsort((relaxation.reduced_costs, state.table.children()))[state.table.starts[:-1]]
     return DualSolution(relaxation.rows.sets, relaxation.rows.ranks, relaxation.duals, tight)

@@ -1,8 +1,8 @@
-"""A race between engines whose outcome does not depend on timing.
+"""A race between searches whose outcome does not depend on timing.
 
-Each engine works on its own copy of the standing and counts its work on a nominal clock. The winner is the one that
-finishes at the lowest count, so the others go on only until they pass it. One shortcut is safe: an engine that proves
-the network they all started with ends the race at once, since any winner would have returned that network.
+Each racer works on its own copy of the search state, and counts its work in deterministic time. The winner is the one
+that finishes with the least work, so the others continue only until they have done more than that. One shortcut is
+safe: a racer that proves the initial incumbent ends the race at once, since any winner would return that network.
 """
 
 import math
@@ -14,88 +14,99 @@ from contextlib import suppress
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext, Stop
 
-# A short search is fastest with the interpreter to itself, so lanes run one at a time until all are this far.
+# A short search is fastest when it does not share the interpreter. So racers run one at a time until all have done
+# this much work.
 HEAD_START = 0.12
+_POLL_SECONDS = 0.05
 
-# An engine finishes with a proof, or by returning True. Otherwise it drops out, and the others go on.
-Engine = Callable[[SearchState, RunContext], bool | None]
+# A search finishes with a proof, or by returning True. If it returns otherwise, the others continue without it.
+RacingSearch = Callable[[SearchState, RunContext], bool | None]
 
 
-def race(engines: Sequence[Engine], state: SearchState, context: RunContext, budget: float = math.inf) -> int | None:
-    """Give each engine up to `budget` nominal seconds. Leave the outcome in `standing`; return the winner."""
-    track = _Track(context, budget)
-    lanes = track.lanes = [_Lane(track, state.copy()) for _ in engines]
-    start = state.incumbent
+def race(
+    searches: Sequence[RacingSearch], state: SearchState, context: RunContext, budget: float = math.inf
+) -> int | None:
+    """Give each search up to `budget` seconds of deterministic time. Update `state`, and return the winner's index."""
+    scheduler = _Scheduler(context, budget)
+    racers = scheduler.racers = [_Racer(scheduler, state.copy()) for _ in searches]
+    initial = state.incumbent
 
-    def compete(engine: Engine, lane: _Lane) -> None:
+    def proved_initial(racer: _Racer) -> bool:
+        return bool(racer.state.proved_by) and racer.state.incumbent is initial
+
+    def compete(search: RacingSearch, racer: _Racer) -> None:
         try:
             with suppress(Stop):
-                lane.add_work(0.0)
-                lane.finished = bool(engine(lane.state, lane))
+                racer.add_work(0.0)
+                racer.finished = bool(search(racer.state, racer))
         except BaseException:
-            track.end_at(-1.0)
+            scheduler.limit_work(-1.0)
             raise
-        lane.running, lane.finished = False, lane.finished or bool(lane.state.proved_by)
-        proved_start = lane.state.proved_by and lane.state.incumbent is start
-        track.end_at(-1.0 if proved_start else lane.clock if lane.finished else math.inf)
+        racer.running, racer.finished = False, racer.finished or bool(racer.state.proved_by)
+        if proved_initial(racer):
+            scheduler.limit_work(-1.0)
+        else:
+            scheduler.limit_work(racer.work if racer.finished else math.inf)
 
-    with ThreadPoolExecutor(len(engines)) as pool:
-        futures = [pool.submit(compete, engine, lane) for engine, lane in zip(engines, lanes, strict=True)]
-        # Should the run be cut off, the shared standing holds the best of all lanes.
-        while wait(futures, 0.05).not_done:
-            _pool_findings(lanes, state)
+    with ThreadPoolExecutor(len(searches)) as pool:
+        futures = [pool.submit(compete, search, racer) for search, racer in zip(searches, racers, strict=True)]
+        # The run may be stopped at any time, so the shared state always holds the best of all racers.
+        while wait(futures, _POLL_SECONDS).not_done:
+            _merge_into(state, racers)
     for future in futures:
         future.result()
-    _pool_findings(lanes, state)
+    _merge_into(state, racers)
 
-    finishers = [lane for lane in lanes if lane.finished and lane.clock <= budget]
-    provers_of_start = [lane for lane in lanes if lane.state.proved_by and lane.state.incumbent is start]
-    winner = min(provers_of_start or finishers, key=lambda lane: lane.clock, default=None)
-    best = (winner or max(lanes, key=lambda lane: lane.state.score)).state
+    finishers = [racer for racer in racers if racer.finished and racer.work <= budget]
+    winner = min(list(filter(proved_initial, racers)) or finishers, key=lambda racer: racer.work, default=None)
+    best = (winner or max(racers, key=lambda racer: racer.state.score)).state
     state.incumbent, state.proved_by = best.incumbent, best.proved_by
-    return lanes.index(winner) if winner else None
+    return racers.index(winner) if winner else None
 
 
-def _pool_findings(lanes: list["_Lane"], state: SearchState) -> None:
-    for lane in lanes:
-        state.update_incumbent(lane.state.incumbent)
-        state.update_upper_bound(lane.state.bound)
+def _merge_into(state: SearchState, racers: list["_Racer"]) -> None:
+    for racer in racers:
+        state.update_incumbent(racer.state.incumbent)
+        state.update_upper_bound(racer.state.bound)
 
 
-class _Track:
-    """Lets the lanes that are furthest behind run, as many as there are threads."""
+class _Scheduler:
+    """Lets the racers with the least work run, as many as there are threads."""
 
-    def __init__(self, context: RunContext, finish: float) -> None:
-        self.context, self.finish = context, finish
-        self.lanes: list[_Lane] = []
+    def __init__(self, context: RunContext, max_work: float) -> None:
+        self.context, self.max_work = context, max_work
+        self.racers: list[_Racer] = []
         self.changed = threading.Condition()
 
-    def take_turn(self, lane: "_Lane") -> None:
+    def wait_for_turn(self, racer: "_Racer") -> None:
         with self.changed:
             self.changed.notify_all()
-            while not lane.stop_reason:
-                waiting = sorted((other for other in self.lanes if other.running), key=lambda other: other.clock)
-                if lane in waiting[: self.context.threads if waiting[0].clock >= HEAD_START else 1]:
+            while not racer.stop_reason:
+                waiting = sorted((other for other in self.racers if other.running), key=lambda other: other.work)
+                if racer in waiting[: self.context.threads if waiting[0].work >= HEAD_START else 1]:
                     return
                 self.changed.wait()
 
-    def end_at(self, clock: float) -> None:
+    def limit_work(self, work: float) -> None:
+        """Stop each racer once it has done more than this much work."""
         with self.changed:
-            self.finish = min(self.finish, clock)
+            self.max_work = min(self.max_work, work)
             self.changed.notify_all()
 
 
-class _Lane(RunContext):
-    def __init__(self, track: _Track, state: SearchState) -> None:
-        super().__init__(memory_limit=track.context.memory_limit, threads=1, seed=track.context.seed)
-        self.track, self.state, self.deadline = track, state, track.context.deadline
-        self.clock, self.running, self.finished = 0.0, True, False
+class _Racer(RunContext):
+    """The context of one search in a race: it has one thread, counts its work, and stops when it can no longer win."""
+
+    def __init__(self, scheduler: _Scheduler, state: SearchState) -> None:
+        super().__init__(memory_limit=scheduler.context.memory_limit, threads=1, seed=scheduler.context.seed)
+        self.scheduler, self.state, self.deadline = scheduler, state, scheduler.context.deadline
+        self.work, self.running, self.finished = 0.0, True, False
 
     @property
     def stop_reason(self) -> str | None:
-        return "beaten" if self.clock > self.track.finish else self.track.context.stop_reason
+        return "beaten" if self.work > self.scheduler.max_work else self.scheduler.context.stop_reason
 
     def add_work(self, work: float) -> None:
-        self.clock += work
-        self.track.take_turn(self)
+        self.work += work
+        self.scheduler.wait_for_turn(self)
         self.check()
