@@ -12,10 +12,17 @@ from polybn._core.files import FilePath, read_text
 from polybn._graph.constraints import Constraints, parent_rules
 from polybn._graph.network import Network, as_edges, find_cycle
 
-Status = Literal["optimal", "time_limit", "memory_limit", "interrupted"]
+Status = Literal["optimal", "unproved", "time_limit", "memory_limit", "interrupted"]
 
-_FORMAT, _VERSION = "polybn-result", 1
+_FORMAT, _VERSION = "polybn-result", 2
 _NONE = type(None)
+_OPTIONAL_SETTINGS: dict[str, tuple[type, ...]] = {
+    "rank": (int,),
+    "inequalities": (tuple,),
+    "missing": (str,),
+    "data": (str, _NONE),
+    "rows": (int, float, _NONE),
+}
 
 
 class ResultRecord(NamedTuple):
@@ -32,18 +39,24 @@ class ResultRecord(NamedTuple):
     times: dict[str, float]
     warnings: tuple[str, ...]
     history: tuple[tuple[float, float, float], ...]
+    limited: "ResultRecord | None"
 
 
 def result_json(result: ResultRecord) -> str:
     """Write a result as one JSON object."""
+    return json.dumps(_document(result), default=json_name, ensure_ascii=False)
+
+
+def _document(result: ResultRecord) -> dict[str, Any]:
     network, settings = result.network, dict(result.settings, constraints=vars(result.settings["constraints"]))
     if isinstance(settings["max_parents"], dict):  # JSON's keys must be text, and a name need not be
         settings["max_parents"] = list(settings["max_parents"].items())
-    document = {
+    return {
         "format": _FORMAT,
         "format_version": _VERSION,
-        **{name: getattr(result, name) for name in ("status", "engine", "score", "log_prior", "bound")},
-        "gap": result.bound - result.score,
+        **{name: getattr(result, name) for name in ("status", "engine", "score", "log_prior")},
+        "bound": _finite_or_null(result.bound),
+        "gap": _finite_or_null(result.bound - result.score),
         "variables": network.variables,
         "edges": network.edges,
         "undirected": [edge for edge in network.edges if edge in network.undirected],
@@ -52,9 +65,14 @@ def result_json(result: ResultRecord) -> str:
         "times": result.times,
         "warnings": result.warnings,
         "types": list(network.types.items()),
-        "history": result.history,
+        "history": [(seconds, best, _finite_or_null(bound)) for seconds, best, bound in result.history],
+        "limited": None if result.limited is None else _document(result.limited),
     }
-    return json.dumps(document, default=json_name, ensure_ascii=False)
+
+
+def _finite_or_null(bound: float) -> float | None:
+    """JSON has no infinity, so an infinite bound or gap is written as null."""
+    return None if bound == math.inf else bound
 
 
 def json_name(value: object) -> object:
@@ -80,12 +98,28 @@ def read_result(path: FilePath) -> ResultRecord:
         raise DataError(f"{path} has format version {version!r}, and this polybn reads {_VERSION}. Upgrade polybn.")
     try:
         json.dumps(document, ensure_ascii=False).encode()  # fails on a lone surrogate, which cannot be printed
-        _require(version == _VERSION, f"its format_version is {version!r}")
-        network = _network(document)
-        return ResultRecord(network, **_proof(document), **_run_details(document, network.variables))
+        return _record(_migrated(document))
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError, PolybnError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DataError(f"{path} is a damaged result: {cause}.") from None
+
+
+def _migrated(document: dict[str, Any]) -> dict[str, Any]:
+    """Bring the document of an earlier format version up to the current one."""
+    if _entry(document, "format_version", int) == 1:  # version 2 added `limited`, "unproved" and infinite bounds
+        document = document | {"format_version": 2, "limited": None}
+    return document
+
+
+def _record(document: dict[str, Any]) -> ResultRecord:
+    _require(document["format"] == _FORMAT, f"its format is {document['format']!r}")
+    _require(document["format_version"] == _VERSION, f"its format_version is {document['format_version']!r}")
+    network, limited = _network(document), None
+    if _entry(document, "limited", dict, _NONE) is not None:
+        limited = _record(document["limited"])
+        _require(limited.network.variables == network.variables, "'limited' has other variables")
+        _require(limited.limited is None, "'limited' has a limited result of its own")
+    return ResultRecord(network, **_proof(document), **_run_details(document, network.variables), limited=limited)
 
 
 def _network(document: dict[str, Any]) -> Network:
@@ -103,12 +137,14 @@ def _network(document: dict[str, Any]) -> Network:
 
 
 def _proof(document: dict[str, Any]) -> dict[str, Any]:
-    numbers = {key: _number(document[key], key) for key in ("score", "log_prior", "bound")}
+    numbers = {key: _number(document[key], key) for key in ("score", "log_prior")}
+    numbers["bound"] = _bound(document["bound"], "bound")
     gap, status = numbers["bound"] - numbers["score"], document["status"]
-    consistent = gap >= 0 and _number(document["gap"], "gap") == gap and (status != "optimal" or gap == 0)
+    consistent = gap >= 0 and _bound(document["gap"], "gap") == gap and (status != "optimal" or gap == 0)
     _require(status in get_args(Status) and consistent, "its status, score, bound and gap do not fit together")
     engine = _entry(document, "engine", str, _NONE)
     _require(status != "optimal" or bool(engine), "it is optimal, but no engine proved that")
+    _require(status != "unproved" or engine is None, "it is unproved, but names the engine of a proof")
     return {**numbers, "status": status, "engine": engine}
 
 
@@ -122,7 +158,10 @@ def _run_details(document: dict[str, Any], variables: tuple[Hashable, ...]) -> d
         "settings": _settings(_entry(document, "settings", dict), variables),
         "times": {stage: _number(seconds, "times") for stage, seconds in _entry(document, "times", dict).items()},
         "warnings": warnings,
-        "history": tuple(tuple(_number(value, "history") for value in row) for row in _rows(document, "history", 3)),
+        "history": tuple(
+            (_number(seconds, "history"), _number(best, "history"), _bound(bound, "history"))
+            for seconds, best, bound in _rows(document, "history", 3)
+        ),
     }
 
 
@@ -130,9 +169,9 @@ def _settings(settings: dict[str, Any], variables: tuple[Hashable, ...]) -> dict
     """Check the settings that the outputs read. Any others are returned unchanged."""
     _entry(settings, "score", str, _NONE)
     _entry(settings, "parent_prior", str, tuple)
-    for key, kind in {"rank": int, "inequalities": tuple, "missing": str}.items():
+    for key, kinds in _OPTIONAL_SETTINGS.items():
         if key in settings:
-            _entry(settings, key, kind)
+            _entry(settings, key, *kinds)
     constraints = Constraints(**_entry(settings, "constraints", dict))
     parent_rules(constraints, variables)
     limits = _entry(settings, "max_parents", int, tuple, _NONE)
@@ -155,8 +194,13 @@ def _rows(document: dict[str, Any], key: str, width: int) -> Any:
 
 
 def _number(value: Any, key: str) -> float:
-    _require(type(value) in (int, float) and math.isfinite(value), f"{key!r} holds {value!r} in place of a number")
+    is_float = type(value) in (int, float) and math.isfinite(value) and float(value) == value
+    _require(is_float, f"{key!r} holds {value!r} in place of a number")
     return float(value)
+
+
+def _bound(value: Any, key: str) -> float:
+    return math.inf if value is None else _number(value, key)
 
 
 def _require(condition: bool, fault: str) -> None:

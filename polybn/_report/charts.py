@@ -44,21 +44,28 @@ def draw_heat_map(probabilities: pd.DataFrame) -> Picture:
 
 
 def draw_history(history: Sequence[tuple[float, float, float]]) -> Picture:
-    """Draw the best score and the bound over time. A second panel has their gap on a log scale, to show its end."""
-    figure = _figure(7, 4.4)
-    above, below = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    """Draw the best score and the bound over time. If a bound is finite, a second panel has the gap, on a log scale."""
     seconds, best, bound = np.array(history, dtype=float).reshape(-1, 3).T
+    bounded = np.isfinite(bound)
     steps = {"where": "post", "marker": "o", "markersize": 3}
-    above.step(seconds, bound, color="#d55e00", linestyle="--", label="bound", **steps)
-    above.step(seconds, best, color="#0072b2", label="best network so far", **steps)
-    above.set_ylabel("score (nats)")
-    above.ticklabel_format(axis="y", style="plain", useOffset=False)
-    above.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-    below.set_yscale("symlog", linthresh=1)
-    below.step(seconds, bound - best, color="#333333", clip_on=False, **steps)
-    below.set(xlabel="seconds of search", ylabel="gap (nats)", ylim=(0, 2 * (bound - best).max(initial=1)))
-    below.set_xlim(left=0)
-    for axes in (above, below):
+    if bounded.any():
+        figure = _figure(7, 4.4)
+        scores, gaps = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+        gap = (bound - best)[bounded]
+        scores.step(seconds[bounded], bound[bounded], color="#d55e00", linestyle="--", label="bound", **steps)
+        gaps.set_yscale("symlog", linthresh=1)
+        gaps.step(seconds[bounded], gap, color="#333333", clip_on=False, **steps)
+        gaps.set(ylabel="gap (nats)", ylim=(0, 2 * gap.max(initial=1)))
+    else:
+        figure = _figure(7, 3)
+        scores = figure.subplots()
+    scores.step(seconds, best, color="#0072b2", label="best network so far", **steps)
+    scores.set_ylabel("score (nats)")
+    scores.ticklabel_format(axis="y", style="plain", useOffset=False)
+    scores.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    figure.axes[-1].set_xlabel("seconds of search")
+    figure.axes[-1].set_xlim(left=0)
+    for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#eeeeee")
     return _picture(figure)

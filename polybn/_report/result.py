@@ -1,5 +1,6 @@
 """A result in words and as HTML."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -18,7 +19,11 @@ def headline(result: ResultRecord) -> str:
     rank = result.settings.get("rank", 1)  # the position in a list of the best equivalence classes
     if result.status == "optimal":
         subject = "Optimal network" if rank == 1 else f"Equivalence class of rank {rank}"
+        if result.settings["max_parents"] is not None:
+            subject += f" {_parent_limit(result)}"
         claim = f"{subject}, proved by {result.engine}"
+    elif result.status == "unproved":
+        claim = "Best network found, not proved best"
     elif rank == 1:
         claim = f"Best network found before {_STOP_REASONS[result.status]}, not proved best"
     else:
@@ -36,7 +41,9 @@ def facts(result: ResultRecord) -> dict[str, str]:
     if inequalities := settings.get("inequalities"):
         lines["under"] = "; ".join(map(str, inequalities))
     if result.status != "optimal":
-        lines["bound"] = f"{result.bound:.6f} (gap {result.bound - result.score:.6f})"
+        lines["bound"] = _bound(result)
+    if result.limited is not None:
+        lines["limited"] = _under_the_limit(result.limited, result.score)
     if result.network.types:
         lines["types"] = result.network.type_counts()
     if (limit := settings["max_parents"]) is None:
@@ -48,6 +55,26 @@ def facts(result: ResultRecord) -> dict[str, str]:
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.times.items())
     lines["time"] = f"{sum(result.times.values()):.2f} s ({stages})"
     return lines
+
+
+def _parent_limit(result: ResultRecord) -> str:
+    limit = result.settings["max_parents"]
+    return f"with at most {counted(limit, 'parent')}" if isinstance(limit, int) else "within the limits on parents"
+
+
+def _bound(result: ResultRecord) -> str:
+    if result.bound == math.inf:
+        return "none is known, so another network may score much higher"
+    return f"{result.bound:.6f} (gap {result.bound - result.score:.6f})"
+
+
+def _under_the_limit(limited: ResultRecord, score: float) -> str:
+    """Say what is known under the parent limit, and how that compares with the returned network's `score`."""
+    found = f"{limited.score:.6f} ({score - limited.score:.6f} lower)"
+    if limited.status == "optimal":
+        return f"{_parent_limit(limited)}, the optimum is {found}, proved by {limited.engine}"
+    proved = "no bound was proved" if limited.bound == math.inf else f"none scores above {limited.bound:.6f}"
+    return f"{_parent_limit(limited)}, the best found is {found}, and {proved}"
 
 
 def as_text(result: ResultRecord) -> str:
@@ -84,6 +111,8 @@ def report_sections(
     ]
     if result.settings.get("rank", 1) == 1:
         caption = "No network within the settings scores above the bound, so a gap of 0 is a proof."
+        if result.bound == math.inf:
+            caption = "No upper bound on the score is known."
         sections.append(html.section("Search", html.figure(partial(draw_history, result.history), caption)))
     return [*sections, html.settings_section(result.settings)]
 

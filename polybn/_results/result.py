@@ -32,9 +32,9 @@ class Result:
     Attributes:
         score: The network's score in nats, including its log prior. Higher is better.
         log_prior: The part of the score that comes from `parent_prior`.
-        bound: An upper bound: no network within the settings scores higher.
-        status: "optimal" if the score is proved to be within 1e-6 of the best. Otherwise what ended the search:
-            "time_limit", "memory_limit" or "interrupted".
+        bound: An upper bound: no network within the settings scores higher. It is `inf` if no bound is known.
+        status: "optimal" if the score is proved to be within 1e-6 of the best, and "unproved" if the search ended
+            by itself without a proof. Otherwise what stopped it: "time_limit", "memory_limit" or "interrupted".
         engine: The engine that gave the proof: "dp", "ilp", "dp+ilp" (each for some components), or None.
         at_limit: The variables that have reached their parent limit, and could have more parents without it.
         settings: The options as they were applied.
@@ -42,6 +42,8 @@ class Result:
         warnings: The messages of the warnings during the run.
         types: "discrete" or "continuous" for each variable. Empty if the input was a score file.
         history: A triple (seconds into the search, best score, bound) for each change of the score or the bound.
+        limited: If this network lies beyond the parent limit up to which all parent sets were scored, the result
+            under that limit, which may be proved. Otherwise None.
 
     Examples:
         >>> result = polybn.solve(polybn.datasets.asia(500)[0])
@@ -65,6 +67,7 @@ class Result:
     warnings: tuple[str, ...]
     types: dict[Hashable, str]
     history: tuple[tuple[float, float, float], ...]
+    limited: "Result | None" = None
 
     @cached_property
     def dag(self) -> "nx.DiGraph[Any]":
@@ -239,13 +242,19 @@ def load_result(path: FilePath) -> Result:
         >>> polybn.load_result("asia.json")
         <Result: optimal, score ..., 8 variables, ... edges>
     """
-    fields = read_result(path)._asdict()
-    network = fields.pop("network")
-    undirected = tuple(edge for edge in network.edges if edge in network.undirected)
-    return Result(network.variables, network.edges, undirected, types=dict(network.types), **fields)
+    return _from_record(read_result(path))
 
 
 def record_of(result: Result) -> ResultRecord:
     """Return the result as the plain values that are saved, printed and reported."""
     fields = {name: getattr(result, name) for name in ResultRecord._fields if name != "network"}
+    fields["limited"] = None if result.limited is None else record_of(result.limited)
     return ResultRecord(network_of(result), **fields)
+
+
+def _from_record(record: ResultRecord) -> Result:
+    fields = record._asdict()
+    fields["limited"] = None if record.limited is None else _from_record(record.limited)
+    network = fields.pop("network")
+    undirected = tuple(edge for edge in network.edges if edge in network.undirected)
+    return Result(network.variables, network.edges, undirected, types=dict(network.types), **fields)

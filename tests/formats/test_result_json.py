@@ -2,10 +2,12 @@
 
 import copy
 import json
+import math
 import random
 
 import networkx as nx
 import pytest
+from given import unproved_result
 
 import polybn
 from support import random_frame
@@ -80,3 +82,45 @@ def test_settings_of_any_plain_kind_come_back(text, tmp_path):
     (tmp_path / "r.json").write_text(json.dumps(document))
     result = polybn.load_result(tmp_path / "r.json")
     assert json.loads(result.to_json()) == document and "edge weight" in str(result)
+
+
+@pytest.mark.parametrize("status", ["unproved", "time_limit", "interrupted"])
+def test_an_infinite_bound_and_the_limited_result_come_back(status, tmp_path):
+    result = unproved_result(status=status)
+    result.save(tmp_path / "r.json")
+    document = json.loads((tmp_path / "r.json").read_text(), parse_constant=pytest.fail)
+    assert (document["format_version"], document["bound"], document["gap"]) == (2, None, None)
+    again = polybn.load_result(tmp_path / "r.json")
+    assert (again.status, again.bound, again.gap, again.history) == (status, math.inf, math.inf, result.history)
+    assert vars(again.limited) == vars(result.limited) and str(again) == str(result)
+
+
+def test_a_file_of_version_1_opens(tmp_path):
+    (tmp_path / "r.json").write_text("""{
+        "format": "polybn-result", "format_version": 1, "status": "time_limit", "engine": null, "score": -7.5,
+        "log_prior": 0.0, "bound": -7.0, "gap": 0.5, "variables": ["a", "b"], "edges": [["b", "a"]],
+        "undirected": [["b", "a"]], "at_limit": [], "times": {"search": 1.0}, "warnings": [], "types": [],
+        "settings": {"score": null, "max_parents": null, "parent_prior": "uniform", "constraints": {}},
+        "history": [[0.5, -7.5, -7.0]]
+    }""")
+    result = polybn.load_result(tmp_path / "r.json")
+    assert (result.score, result.gap, result.limited, result.history) == (-7.5, 0.5, None, ((0.5, -7.5, -7.0),))
+    assert set(result.cpdag.edges) == {("a", "b"), ("b", "a")} and json.loads(result.to_json())["format_version"] == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda document: document.update(status="optimal", engine="dp"), "do not fit together"),
+        (lambda document: document.update(engine="dp"), "unproved, but names the engine"),
+        (lambda document: document.update(gap=3.0), "do not fit together"),
+        (lambda document: document["limited"]["variables"].reverse(), "other variables"),
+        (lambda document: document["limited"].update(bound=None, gap=None), "do not fit together"),
+        (lambda document: document.pop("limited"), "has no 'limited'"),
+    ],
+)
+def test_an_unproved_result_that_contradicts_itself_is_refused(change, cause, tmp_path):
+    change(document := json.loads(unproved_result().to_json()))
+    (tmp_path / "r.json").write_text(json.dumps(document))
+    with pytest.raises(polybn.DataError, match=cause):
+        polybn.load_result(tmp_path / "r.json")

@@ -1,5 +1,7 @@
 """Results and posteriors with given edges, for the tests of what is made from them."""
 
+import dataclasses
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -30,6 +32,15 @@ def result_with(columns, edges, undirected=()):
         types={name: "continuous" if name in decimals else "discrete" for name in columns},
         history=((0.0, -9.0, -1.0), (0.5, -2.0, -2.0)),
     )
+
+
+def unproved_result(**changes):
+    """A result beyond the parent limit of 1, under which the optimum was proved."""
+    limited = result_with("ABC", [("A", "C")])
+    limited.settings["max_parents"] = 1
+    fields = {"score": 1.5, "bound": math.inf, "status": "unproved", "engine": None, "limited": limited}
+    fields["history"] = ((0.0, -9.0, math.inf), (0.5, 1.5, math.inf))
+    return dataclasses.replace(result_with("ABC", [("A", "C"), ("B", "C")]), **fields | changes)
 
 
 class GivenPosterior(PosteriorOutputs):
