@@ -9,7 +9,6 @@ from ._api.scores import local_scores as local_scores
 from ._api.scores import score_dag as score_dag
 from ._api.solve import solve as solve
 from ._api.top_classes import top_classes as top_classes
-from ._api.verify import Verification as Verification
 from ._api.verify import verify as verify
 from ._core.errors import CheckError as CheckError
 from ._core.errors import ConstraintError as ConstraintError
@@ -33,6 +32,7 @@ from ._results.posterior import Posterior as Posterior
 from ._results.result import Result as Result
 from ._results.result import load_result as load_result
 from ._results.top_classes import TopClasses as TopClasses
+from ._results.verification import Verification as Verification
 from ._scores.base import AIC as AIC
 from ._scores.base import BIC as BIC
 from ._scores.base import FNML as FNML

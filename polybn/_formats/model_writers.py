@@ -23,8 +23,8 @@ def bif(model: FittedNetwork) -> str:
         names = renaming.spell(model.network.variables, for_bif, fold=str.lower)  # pgmpy ignores letter case
         states = renaming.spell_levels(model.levels, for_bif_level)
     lines = ["network polybn {", "}"]
-    for name, labels in states.items():
-        lines += [f"variable {names[name]} {{", f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};", "}"]
+    for name, texts in states.items():
+        lines += [f"variable {names[name]} {{", f"  type discrete [ {len(texts)} ] {{ {', '.join(texts)} }};", "}"]
     for cpd in model.cpds:
         parents = ", ".join(names[parent] for parent in cpd.discrete_parents)
         family = f"{names[cpd.child]} | {parents}" if parents else names[cpd.child]

@@ -7,6 +7,7 @@ from typing import overload
 
 from polybn._core.public import public
 from polybn._formats.result_json import Status
+from polybn._graph.network import network_of
 from polybn._results.result import Result
 
 _MAX_CHANGES = 4
@@ -58,9 +59,10 @@ class TopClasses(Sequence[Result]):
 
 def _changes(first: Result, other: Result) -> Iterator[str]:
     def marks(result: Result) -> dict[frozenset[object], str]:
-        names = result._variables
-        lines = {frozenset(e): "{} - {}".format(*sorted(e, key=names.index)) for e in result._undirected}
-        return {frozenset(edge): "{} -> {}".format(*edge) for edge in result._edges} | lines
+        network = network_of(result)
+        names = network.variables
+        lines = {frozenset(e): "{} - {}".format(*sorted(e, key=names.index)) for e in network.undirected}
+        return {frozenset(edge): "{} -> {}".format(*edge) for edge in network.edges} | lines
 
     old, new = marks(first), marks(other)
     yield from (f"with {mark}" for pair, mark in new.items() if pair not in old)

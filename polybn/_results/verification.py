@@ -1,49 +1,107 @@
-"""The pages of two proofs side by side."""
+"""Independent proofs of one optimum, side by side."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 from polybn._core.files import FilePath
+from polybn._core.public import public
+from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._report import html
 from polybn._report.result import cell_html, report_sections, summary_html
 from polybn._results.comparison import comparison_section
-from polybn._results.result import record_of
+from polybn._results.result import Result, record_of
+
+_COLUMNS = ("engine", "status", "score", "bound", "seconds")
 
 
-class _Proofs(Protocol):
+@public("polybn")
+@dataclass(frozen=True)
+class Verification:
+    """The results of both engines on one problem, as `verify` returns them.
+
+    Their networks may differ, since equivalent networks have the same score.
+
+    Attributes:
+        dp: The result of the dynamic programme.
+        ilp: The result of the integer programme.
+        imset: The result of the integer programme in the imset formulation, or None if that was not asked for.
+
+    Examples:
+        >>> both = polybn.verify(polybn.datasets.asia(500)[0])
+        >>> both.agree, both.dp.engine, both.ilp.engine
+        (True, 'dp', 'ilp')
+    """
+
+    dp: Result
+    ilp: Result
+    imset: Result | None = None
+
     @property
-    def _results(self) -> Mapping[str, Any]: ...
-    @property
-    def agree(self) -> bool: ...
+    def agree(self) -> bool:
+        """Whether every run proved an optimum, and all proved the same score."""
+        return all(result.status == "optimal" for result in runs(self).values()) and not self._contradict()
 
+    def report(self, path: FilePath, *, known: Any = None) -> None:
+        """Write one self-contained web page: the proofs side by side, and then the report of the better result.
 
-class VerificationOutputs:
-    """The methods that a verification inherits."""
+        Args:
+            path: The file, whose name ends in .html.
+            known: A graph to compare the network with, in any form that `compare` takes.
 
-    def report(self: _Proofs, path: FilePath, *, known: Any = None) -> None:
-        """Write one self-contained web page: both proofs, and then the report of the better result."""
+        Raises:
+            OptionError: The extension is not .html.
+            DataError: The file cannot be written, or `known` cannot be read.
+
+        Examples:
+            >>> polybn.verify(polybn.datasets.asia(500)[0]).report("proofs.html")
+        """
         best = better_result(self)
-        engine = next(name for name, result in self._results.items() if result is best)
-        origin = html.section(f"The result of {engine}", summary_html(record_of(best)))
-        sections = report_sections(record_of(best), best.plot, comparison_section(best, known))
-        html.write_report(path, "Bayesian network, by two engines", _proofs(self), origin, *sections)
+        engine = next(name for name, result in runs(self).items() if result is best)
+        html.write_report(
+            path,
+            "Bayesian network, by two engines",
+            self._proofs_html(),
+            html.section(f"The result of {engine}", summary_html(record_of(best))),
+            *report_sections(record_of(best), best.plot, comparison_section(best, known)),
+        )
 
-    def _repr_html_(self: _Proofs) -> str:
+    def _contradict(self) -> bool:
+        """Whether one run has a network that another's bound rules out."""
+        slack, results = TOLERANCE + ROUNDING * abs(self.dp.score), runs(self).values()
+        return max(result.score for result in results) > min(result.bound for result in results) + slack
+
+    def _verdict(self) -> str:
+        if self._contradict():
+            return "The engines DIFFER. This is a bug in polybn: please report it with the data."
+        return "The engines agree." if self.agree else "Not verified: an engine did not finish."
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [
+            (name, result.status, f"{result.score:.6f}", f"{result.bound:.6f}", f"{result.times['search']:.2f}")
+            for name, result in runs(self).items()
+        ]
+
+    def _proofs_html(self) -> str:
+        return html.summary(self._verdict(), {}, proved=self.agree) + html.table(self._rows(), _COLUMNS)
+
+    def _repr_html_(self) -> str:
         best = better_result(self)
-        return html.fragment(_proofs(self), cell_html(record_of(best), best.plot))
+        return html.fragment(self._proofs_html(), cell_html(record_of(best), best.plot))
+
+    def __str__(self) -> str:
+        """Give a line for each run, and say whether they agree."""
+        lines = ["{:<8}{:<14}{:>18}{:>18}{:>10}".format(*row) for row in (_COLUMNS, *self._rows())]
+        return "\n".join([*lines, self._verdict()])
 
 
-def better_result(both: _Proofs) -> Any:
-    """The result that outputs are made from: the DP's, unless the ILP got further."""
-    if both.agree:
-        return both._results["dp"]
-    return max(both._results.values(), key=lambda result: (result.status == "optimal", result.score))
+def runs(verification: Verification) -> dict[str, Result]:
+    """Return the result of each run that was made, by its name."""
+    results = {"dp": verification.dp, "ilp": verification.ilp, "imset": verification.imset}
+    return {name: result for name, result in results.items() if result is not None}
 
 
-def _proofs(both: _Proofs) -> str:
-    rows = [
-        (name, result.status, f"{result.score:.6f}", f"{result.bound:.6f}", f"{result.times['search']:.2f}")
-        for name, result in both._results.items()
-    ]
-    verdict = html.summary(str(both).splitlines()[-1], {}, proved=both.agree)
-    return verdict + html.table(rows, ["engine", "status", "score", "bound", "seconds"])
+def better_result(verification: Verification) -> Result:
+    """Return the result that outputs are made from: the DP's, unless another run got further."""
+    if verification.agree:
+        return verification.dp
+    return max(runs(verification).values(), key=lambda result: (result.status == "optimal", result.score))

@@ -1,7 +1,10 @@
 """Results and posteriors with given edges, for the tests of what is made from them."""
 
+import ast
 import dataclasses
 import math
+import re
+import warnings
 from itertools import pairwise
 
 import numpy as np
@@ -9,11 +12,16 @@ import pandas as pd
 
 import polybn
 from polybn._results.posterior_outputs import PosteriorOutputs
+from support import random_frame
 
 AWKWARD = [
     *[0, "0", "a b", "größe", ("t", 1), "x:y", "[p|q]", "<b>bold</b>", "<script>alert(1)</script>", "&amp; &foo;"],
     *['say "hi"', "back\\N\\", "%1", "=1+1", "@SUM(A1)", "$x^2$", "two\nlines", "node", "table", "defaulted"],
     *["Größe", "A B", "名前", "(Intercept)", "1st", "a,b", "`q()`", "isolated"],
+]
+LEVELS = [
+    *["(0, 5]", "(5, 9]", "<=50K", ">50K", "-1", "1", "1.5", "01"],
+    *["None", "table", "é", '"', "a b", "a_b", "", "日"],
 ]
 CHAIN = list(pairwise(AWKWARD[:-1]))
 
@@ -64,3 +72,23 @@ def mixed_frame(rows):
     y = rng.normal(3 * b + (1 + a - b) * x, 0.5 + 0.2 * b)
     levels = {"A": np.array(["no", "yes"])[a], "B": np.array(["high", "low", "mid"])[b]}
     return pd.DataFrame(levels | {"X": x, "Y": y, "Z": rng.normal(x - 0.5 * y)})
+
+
+def awkward_model():
+    frame = random_frame(0, len(AWKWARD), 200).astype(object)
+    frame[1], frame[2] = np.resize(LEVELS, 200), np.resize([1, "1", 2], 200)
+    frame = frame.set_axis(pd.Index(AWKWARD, tupleize_cols=False), axis=1)
+    return result_with(frame, CHAIN).fit(frame)
+
+
+def renamings(export):
+    """Run an export, and return its outcome with the changes that it reports, as {(variable or None, old): new}."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", polybn.PolybnWarning)
+        outcome = export()
+    text = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+    label = rf"{text}|\([^)]*\)|\d+"
+    found = re.findall(rf"({label})(?: in ({label}))? to ({text})", " ".join(str(each.message) for each in caught))
+    return outcome, {
+        (ast.literal_eval(of or "None"), ast.literal_eval(old)): ast.literal_eval(new) for old, of, new in found
+    }

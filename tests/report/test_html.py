@@ -1,10 +1,9 @@
-"""Pictures, reports and the display in notebooks."""
+"""Reports, and the display in notebooks."""
 
 import dataclasses
 import sys
 from collections import Counter
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import pytest
 from given import AWKWARD, CHAIN, GivenPosterior, result_with
@@ -29,54 +28,6 @@ class Page(HTMLParser):
 
     def handle_data(self, text):
         self.texts.append(text)
-
-
-def texts(picture):
-    return [text.text.strip() for text in ElementTree.fromstring(picture._repr_svg_()).findall(".//{*}text")]
-
-
-def drawn_edges(picture):
-    """Each edge's line and whether it has an arrow, in the order of the edges."""
-    groups = ElementTree.fromstring(picture._repr_svg_()).findall(".//{*}g[@class='edge']")
-    groups.sort(key=lambda group: group.get("id"))
-    return [(group.find("{*}path").attrib, group.find("{*}polygon") is not None) for group in groups]
-
-
-def test_only_directed_edges_have_arrows():
-    assert [arrow for _, arrow in drawn_edges(SMALL.plot())] == [False, True]
-    assert [arrow for _, arrow in drawn_edges(SMALL.plot(kind="dag"))] == [True, True]
-    assert sorted(texts(SMALL.plot())) == list("ABCD")
-
-
-def test_edges_carry_their_posterior():
-    assert sorted(texts(SMALL.plot(posterior=CHANCES)))[:2] == ["0.60", "0.90"]
-    assert sorted(texts(SMALL.plot(kind="dag", posterior=CHANCES)))[:2] == ["0.50", "0.60"]
-    (likelier, _), (other, _) = drawn_edges(SMALL.plot(posterior=CHANCES))
-    assert float(likelier["stroke-width"]) > float(other["stroke-width"])
-    assert sorted(texts(CHANCES.plot()))[:2] == ["0.70", "0.90"]
-    assert [arrow for _, arrow in drawn_edges(CHANCES.plot(threshold=0.8))] == [False]
-    assert {"0.50", "0.40", "0.60", "0.10", "parent", "child"} <= set(texts(CHANCES.plot(kind="heatmap")))
-
-
-def test_each_kind_of_difference_has_its_own_look():
-    learned = result_with("ABCDEFGH", [("A", "B"), ("C", "B"), ("D", "E"), ("F", "G")])
-    picture = polybn.compare(learned, [("A", "B"), ("B", "C"), ("E", "D"), ("G", "H")]).plot()
-    assert len({line["stroke"] for line, _ in drawn_edges(picture)}) == 5
-    assert all(word in " ".join(texts(picture)) for word in ("missing", "extra", "reversed", "as known"))
-
-
-def test_names_stay_text_in_pictures():
-    names = {"".join(str(name).split()) for name in AWKWARD}
-    for picture in (result_with(AWKWARD, CHAIN).plot(), GivenPosterior(AWKWARD, {}).plot(kind="heatmap")):
-        shown = "".join("".join(texts(picture)).split())
-        assert [name for name in names if name not in shown] == []
-
-
-@pytest.mark.parametrize(("name", "start"), [("p.svg", b"<?xml"), ("p.PNG", b"\x89PNG"), ("p.pdf", b"%PDF")])
-def test_the_ending_gives_the_format(name, start, tmp_path):
-    for kind in ("cpdag", "history"):
-        SMALL.plot(kind=kind).save(tmp_path / name)
-        assert (tmp_path / name).read_bytes().startswith(start)
 
 
 def test_a_report_is_whole_and_holds_only_text_of_the_user(tmp_path):

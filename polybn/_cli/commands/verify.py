@@ -11,7 +11,7 @@ from polybn._cli.invoke import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
 from polybn._cli.running import running_options
-from polybn._results.verification import better_result
+from polybn._results.verification import better_result, runs
 
 
 @click.command()
@@ -24,7 +24,7 @@ def verify(as_json: bool, **options: Any) -> int:
     """Solve by both engines and compare. Exits with 1 unless they agree."""
     outputs = Outputs(options, RESULT)
     both, data = call_with_data(polybn.verify, options)
-    results = {name: json.loads(result.to_json()) for name, result in both._results.items()}
+    results = {name: json.loads(result.to_json()) for name, result in runs(both).items()}
     document = json.dumps({"agree": both.agree, **results}, ensure_ascii=False) if as_json else None
     failed = outputs.deliver(both, data, document, network=better_result(both))
     interrupted = any(result["status"] == "interrupted" for result in results.values())
