@@ -13,7 +13,7 @@ from polybn.dp._bounded.beam import DualSolution, beam_search
 from polybn.dp._dense import maximize
 
 QUICK_WORK = 0.06  # a full DP that needs less deterministic time than this is run at once
-FRONTIER_SHARE = 0.15  # otherwise, branch and bound first gets this fraction of the full DP's time
+BRANCH_AND_BOUND_FRACTION = 0.15  # otherwise, branch and bound first gets this fraction of the full DP's time
 _MAX_FULL_DP_VARIABLES = 44  # beyond this, the full DP takes months on one core even in one piece
 
 
@@ -33,7 +33,7 @@ def full_work(table: ScoreTable, context: RunContext) -> float:
     return (alone if alone.fits else budget).work
 
 
-def frontier_fits(table: ScoreTable, context: RunContext) -> bool:
+def branch_and_bound_fits(table: ScoreTable, context: RunContext) -> bool:
     """Test whether branch and bound can handle this many variables within the memory limit."""
     need = branch_and_bound.memory_need(table.variables, table.families)
     return table.variables <= branch_and_bound.MAX_VARIABLES and need <= context.memory_limit
@@ -41,7 +41,7 @@ def frontier_fits(table: ScoreTable, context: RunContext) -> bool:
 
 def require_memory(table: ScoreTable, context: RunContext) -> None:
     """Raise `MemoryLimitError` if neither branch and bound nor the full DP can run."""
-    if not frontier_fits(table, context):
+    if not branch_and_bound_fits(table, context):
         maximize.full_budget(table.variables, table.families, context).require_feasible(
             f"The DP over {table.variables} variables that can form cycles with each other",
             "Use method 'ilp' or 'auto', split the variables into layers, or raise memory_limit.",
@@ -52,15 +52,15 @@ def require_memory(table: ScoreTable, context: RunContext) -> None:
 def solve_dp(state: SearchState, context: RunContext) -> None:
     """Find an optimal network, and record it and its proof in `state`."""
     work = full_work(state.table, context)
-    if work > QUICK_WORK and frontier_fits(state.table, context):
-        for spent in frontier_steps(state, context, beam=True):
-            if spent > FRONTIER_SHARE * work:
+    if work > QUICK_WORK and branch_and_bound_fits(state.table, context):
+        for spent in branch_and_bound_steps(state, context, beam=True):
+            if spent > BRANCH_AND_BOUND_FRACTION * work:
                 break
     if not state.proved_by:
         maximize.maximize_dense(state, context)
 
 
-def frontier_steps(
+def branch_and_bound_steps(
     state: SearchState, context: RunContext, initial_duals: DualSolution | None = None, beam: bool = False
 ) -> Iterator[float]:
     """Run branch and bound until it has a proof, and yield the deterministic time used after each short step.

@@ -18,7 +18,7 @@ import pandas as pd
 
 import polybn
 from paper import FOLDER_HELP, MODEL, alarm, read
-from polybn._posterior.factors import make_part
+from polybn._posterior.factors import make_factor
 from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext
 from polybn.dp import mobius_transform, order_recurrence
@@ -52,11 +52,11 @@ def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tupl
 def layer_alphas(scores: polybn.LocalScores, layer: list[Any], semiring: Any, max_parents: int) -> np.ndarray:
     """Lines 4 and 5 of Figure 3. Equation 10 reads the table's own arrays, since iterating over it would be slow."""
     members, table = np.array(sorted(map(scores.variables.index, layer))), problem_of(scores).table
-    part = make_part(table, members, np.zeros((len(members),) * 2, dtype=bool), np.zeros((0, 0)), RunContext())
-    betas = (np.logaddexp if semiring == "sum" else np.maximum).reduceat(table.scores[part.families], part.firsts)
+    factor = make_factor(table, members, np.zeros((len(members),) * 2, dtype=bool), np.zeros((0, 0)), RunContext())
+    betas = (np.logaddexp if semiring == "sum" else np.maximum).reduceat(table.scores[factor.families], factor.firsts)
     alphas = np.full((len(members), 2 ** len(members)), -np.inf)
-    for alpha, first, end in zip(alphas, part.starts[:-1], part.starts[1:], strict=True):
-        alpha[part.masks[first:end]] = betas[first:end]
+    for alpha, first, end in zip(alphas, factor.starts[:-1], factor.starts[1:], strict=True):
+        alpha[factor.masks[first:end]] = betas[first:end]
         alpha[:] = mobius_transform(alpha, semiring=semiring, max_size=max_parents)
     return alphas
 

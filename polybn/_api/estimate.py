@@ -14,12 +14,11 @@ from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints, combined
 from polybn._parent_sets.distributed import scoring_work
 from polybn._posterior.factorization import (
-    BYTES_PER_FAMILY,
     Factorization,
-    budget_of,
     components,
-    independent_parts,
-    outline_of,
+    factor_budget,
+    factorize,
+    independent_sets,
 )
 from polybn._posterior.order_prior import PredecessorPrior
 from polybn._problem.build import build_problem, make_request
@@ -29,6 +28,7 @@ from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
 from polybn._results.estimate import Estimate
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import POSTERIOR_BYTES_PER_FAMILY
 from polybn._runtime.supervise import run_to_end
 from polybn._solver.engines import ENGINES, Requirement, requirement_of
 from polybn.dp._dense.pairwise import Budget
@@ -68,27 +68,30 @@ def _estimate(data: Data | LocalScores, options: ProblemOptions, planned: RunCon
     source = read_input(data, options, context)
     if isinstance(source, Problem):
         problem = build_problem(source, options, context)
-        outline, work = outline_of(problem, problem.constraints), 0.0
+        factorization, work = factorize(problem, problem.constraints), 0.0
     else:
         request = make_request(source, options, prune=False)
-        outline, work = outline_of(request, combined(Constraints(), options.constraints)), scoring_work(request)
-    variables, workers = len(outline.limits), planned.workers
-    kept, table_bytes = min(outline.families, _MAX_KEPT_FAMILIES), BYTES_PER_FAMILY * outline.families
+        factorization, work = factorize(request, combined(Constraints(), options.constraints)), scoring_work(request)
+    variables, workers = len(factorization.limits), planned.workers
+    kept, table_bytes = (
+        min(factorization.families, _MAX_KEPT_FAMILIES),
+        POSTERIOR_BYTES_PER_FAMILY * factorization.families,
+    )
     scoring_seconds = work / (min(workers.slots, variables) * workers.threads)
-    sizes = [len(members) for members in components(outline.allowed, "strong") if len(members) > 1]
+    sizes = [len(members) for members in components(factorization.allowed, "strong") if len(members) > 1]
     needs = {
-        "scoring": Requirement(BYTES_PER_FAMILY * kept, 1, scoring_seconds, True),
+        "scoring": Requirement(POSTERIOR_BYTES_PER_FAMILY * kept, 1, scoring_seconds, True),
         **{method: engine.estimate(variables, sizes, kept, planned) for method, engine in ENGINES.items()},
-        "orders": requirement_of(_sum_budgets(outline, "orders", planned), table_bytes, planned),
-        "dags": requirement_of(_sum_budgets(outline, "dags", planned), table_bytes, planned),
+        "orders": requirement_of(_sum_budgets(factorization, "orders", planned), table_bytes, planned),
+        "dags": requirement_of(_sum_budgets(factorization, "dags", planned), table_bytes, planned),
         "mcmc": Requirement(table_bytes, 1, math.nan, table_bytes <= planned.memory_limit),
     }
     rows = {method: (float(min(need.memory, 2**1000)), *need[1:]) for method, need in needs.items() if need}
     methods = pd.DataFrame.from_dict(rows, "index", columns=list(Requirement._fields))
-    return Estimate(variables, int(outline.limits.max()), outline.families, methods)
+    return Estimate(variables, int(factorization.limits.max()), factorization.families, methods)
 
 
-def _sum_budgets(outline: Factorization, over: str, context: RunContext) -> list[Budget]:
-    places = PredecessorPrior(None, tuple(range(len(outline.limits))))
-    parts = independent_parts(outline, over, places)
-    return [budget_of(outline, members, over, places, context) for members in parts if len(members) > 1]
+def _sum_budgets(factorization: Factorization, over: str, context: RunContext) -> list[Budget]:
+    order_prior = PredecessorPrior(None, tuple(range(len(factorization.limits))))
+    parts = independent_sets(factorization, over, order_prior)
+    return [factor_budget(factorization, members, over, order_prior, context) for members in parts if len(members) > 1]

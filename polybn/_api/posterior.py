@@ -1,6 +1,5 @@
 """`posterior`."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Literal, Unpack
 
@@ -10,14 +9,14 @@ from polybn._api.keywords import (
     takes_options,
 )
 from polybn._api.pipeline import settings_of
-from polybn._core.bitset import Floats
-from polybn._core.errors import OptionError, emit, unknown
+from polybn._core.errors import emit
 from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints, combined
-from polybn._posterior.exact import Exact
-from polybn._posterior.factorization import Factorization, outline_of
-from polybn._posterior.mcmc.chains import MCMC, Chains
-from polybn._posterior.order_prior import OrderPrior, PredecessorPrior, SetWeight, family_logs
+from polybn._posterior.engine import PosteriorEngine
+from polybn._posterior.factorization import factorize
+from polybn._posterior.mcmc.chains import MCMC
+from polybn._posterior.methods import make_engine
+from polybn._posterior.order_prior import OrderPrior, SetWeight, parent_log_weights
 from polybn._problem.build import build_problem, make_request
 from polybn._problem.completeness import require_unpruned
 from polybn._problem.inputs import read_input
@@ -28,9 +27,6 @@ from polybn._results.posterior import Posterior
 from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import run_to_end, stopped_early, supervise
 from polybn._scores.priors import ParentPrior
-
-OVER = ("orders", "dags")
-METHODS = ("exact", "mcmc")
 
 
 @takes_options
@@ -43,88 +39,99 @@ def posterior(
     order_prior: OrderPrior = None,
     **options: Unpack[PosteriorKeywords],
 ) -> Posterior:
-    """The posterior probability of every edge and parent set. Options that are not listed here are those of `solve`.
+    """Compute the posterior probability of every edge and parent set, by summing over all networks.
 
     Args:
-        over: "orders" weighs a network once for each order of the variables that it fits, and takes about 2^n steps.
-            "dags" weighs each network once, and takes 3^n.
-        method: "exact"; or "mcmc" or an `MCMC` object, for an approximation over orders where exact is out of reach.
-        score: The default is BDeu for discrete data and BGe for continuous data.
+        data: A data frame, an array, the path of a data file, or local scores that were made with `prune=False`.
+        over: The prior. "orders" counts a network once for each order of the variables that it fits, and takes about
+            n·2^n steps for n variables. "dags" counts each network once, and takes 3^n steps.
+        method: "exact", or "mcmc" for an approximation over orders when the exact sum is too large. An `MCMC` object
+            selects MCMC with its settings.
         parent_prior: As in `solve`, or a function from (child, frozenset of parents) to a weight.
-        order_prior: Over orders, weights on each variable's predecessors: a mapping from a variable to a weight for
-            each position, or a function from (variable, frozenset of predecessors) to a weight.
-        time_limit: Seconds. A part of an exact sum is worth nothing, so this and Ctrl-C raise `StoppedError`. MCMC
-            returns what it has, with a warning.
+        order_prior: Weights on each variable's predecessors, for the exact sum over orders. Either a mapping from a
+            variable to one weight for each position, or a function from (variable, frozenset of predecessors) to a
+            weight.
+        score: As in `solve`, but the default is BDeu for discrete data and BGe for continuous data.
+        max_parents: As in `solve`. All parent sets within the limit are kept in memory.
+        constraints: As in `solve`. Layers also restrict the orders, and make the sum much faster.
+        types: As in `solve`.
+        missing: As in `solve`.
+        columns: As in `solve`.
+        exclude: As in `solve`.
+        time_limit: Seconds. When they are used up, or on Ctrl-C, MCMC returns its draws so far with a warning. An exact
+            sum has no partial result, and raises `StoppedError`.
+        memory_limit: As in `solve`. A sum over orders that needs more is split into pieces, which takes longer.
+        threads: As in `solve`.
+        executor: As in `solve`. It also runs the pieces of a sum, and the chains.
+        progress: As in `solve`.
+        seed: The seed of the chains.
+        **options: The arguments from `score` on.
+
+    Returns:
+        The edge probabilities, with methods for other features, samples and predictions.
+
+    Raises:
+        OptionError: An option is invalid, two options do not go together, or the local scores were pruned.
+        DataError: The data cannot be read, or does not suit the score.
+        ConstraintError: No network meets the constraints and has a positive prior weight.
+        MemoryLimitError: The sum needs too much memory, or more than a day. This is raised before any scoring.
+        StoppedError: The time limit or Ctrl-C ended the run before it had a result.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(500)
+        >>> post = polybn.posterior(data, over="dags")
+        >>> round(float(post.adjacencies.loc["bronc", "dysp"]), 2)
+        1.0
     """
-    if over not in OVER:
-        raise unknown("value of over", over, OVER)
-    if not isinstance(method, MCMC) and method not in METHODS:
-        raise unknown("method", method, METHODS)
-    if method != "exact" and (over == "dags" or order_prior is not None):
-        raise OptionError("MCMC is over orders with a uniform order_prior. Use over='orders', or the exact method.")
-    if over == "dags" and order_prior is not None:
-        raise OptionError("order_prior goes with over='orders'.")
-    set_weight = parent_prior if callable(parent_prior) else None
-    stated = "uniform" if set_weight else parent_prior
-    problem_options, context = split_options(data, options, parent_prior=stated, bayesian=True)
-    sampling = MCMC() if method == "mcmc" else method
-
-    def make_engine(outline: Factorization, names: tuple[Hashable, ...]) -> Exact | Chains:
-        if isinstance(sampling, MCMC):
-            return Chains(outline, sampling, context)
-        return Exact(outline, over, PredecessorPrior(order_prior, names), context)
-
-    def start() -> tuple[Problem, Exact | Chains, Floats | float]:
-        problem, engine = _prepare(data, problem_options, make_engine, context)
-        return problem, engine, family_logs(set_weight, problem, context) if set_weight else 0.0
-
-    def compute() -> bool:
-        table = problem.table._replace(scores=problem.table.scores + log_weights)
-        engine.compute(table, problem.log_priors() + log_weights, context)
-        return True
-
-    problem, engine, log_weights = run_to_end(start, context)
-    finished = supervise(compute, context)
-    warnings = engine.conclude() if isinstance(engine, Chains) else [] if finished else None
-    if warnings is None:
-        raise stopped_early(context, "the sum", "Allow more time, or lower max_parents. A part of a sum says nothing.")
-    for warning in warnings:
+    engine = make_engine(method, over, order_prior)
+    prior_function = parent_prior if callable(parent_prior) else None
+    stated_prior = "uniform" if prior_function else parent_prior
+    problem_options, context = split_options(data, options, parent_prior=stated_prior, bayesian=True)
+    problem = run_to_end(lambda: _plan_and_score(data, problem_options, engine, context), context)
+    supervise(lambda: _run(engine, problem, prior_function, context), context)
+    if not engine.finish():
+        raise stopped_early(context, "the sum", "Allow more time, or lower max_parents.")
+    for warning in engine.diagnostics.warnings:
         emit(warning)
-    settings = {"method": "exact"} | settings_of(problem, context)
-    if isinstance(sampling, MCMC):
-        settings |= {"method": "mcmc", **vars(sampling)}
-    if set_weight:
+
+    settings = {"method": engine.settings["method"]} | settings_of(problem, context) | engine.settings
+    if prior_function:
         settings["parent_prior"] = "function"
     if over == "orders":
-        settings["order_prior"] = (
-            "uniform" if not order_prior else "function" if callable(order_prior) else "by position"
-        )
+        settings["order_prior"] = "function" if callable(order_prior) else "by position" if order_prior else "uniform"
     return Posterior(
         _engine=engine,
+        _diagnostics=engine.diagnostics,
         _problem=problem,
         _data=problem.dataset,
         _context=context.restart(),
-        _progress=context.options.progress,
         over=over,
         settings=settings,
         times=context.times_so_far(),
-        warnings=tuple(map(str, [*context.warnings, *warnings])),
+        warnings=tuple(map(str, [*context.warnings, *engine.diagnostics.warnings])),
     )
 
 
-def _prepare(
-    data: Data | LocalScores,
-    options: ProblemOptions,
-    make_engine: Callable[[Factorization, tuple[Hashable, ...]], Exact | Chains],
-    context: RunContext,
-) -> tuple[Problem, Exact | Chains]:
-    """Make the engine before the data is scored, because it refuses a sum that is out of reach."""
+def _plan_and_score(
+    data: Data | LocalScores, options: ProblemOptions, engine: PosteriorEngine, context: RunContext
+) -> Problem:
+    """Build the unpruned problem. The engine plans first, so that a sum that is too large is refused at once."""
     source = read_input(data, options, context)
     if isinstance(source, Problem):
         require_unpruned(source, "a posterior", context, for_sums=True)
         problem = build_problem(replace(source, pruned=False), options, context)
-        return problem, make_engine(outline_of(problem, problem.constraints), problem.names)
+        engine.plan(problem.names, factorize(problem, problem.constraints), context)
+        return problem
     with context.stage("scoring"):
-        outline = outline_of(make_request(source, options, prune=False), combined(Constraints(), options.constraints))
-    engine = make_engine(outline, source.names)
-    return build_problem(source, options, context, prune=False), engine
+        constraints = combined(Constraints(), options.constraints)
+        factorization = factorize(make_request(source, options, prune=False), constraints)
+    engine.plan(source.names, factorization, context)
+    return build_problem(source, options, context, prune=False)
+
+
+def _run(engine: PosteriorEngine, problem: Problem, prior_function: SetWeight | None, context: RunContext) -> None:
+    table, log_priors = problem.table, problem.log_priors()
+    if prior_function:
+        log_weights = parent_log_weights(prior_function, problem, context)
+        table, log_priors = table._replace(scores=table.scores + log_weights), log_priors + log_weights
+    engine.run(table, log_priors, context)

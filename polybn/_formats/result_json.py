@@ -48,9 +48,7 @@ def result_json(result: ResultRecord) -> str:
 
 
 def _document(result: ResultRecord) -> dict[str, Any]:
-    network, settings = result.network, dict(result.settings, constraints=vars(result.settings["constraints"]))
-    if isinstance(settings["max_parents"], dict):  # JSON's keys must be text, and a name need not be
-        settings["max_parents"] = list(settings["max_parents"].items())
+    network = result.network
     return {
         "format": _FORMAT,
         "format_version": _VERSION,
@@ -61,7 +59,7 @@ def _document(result: ResultRecord) -> dict[str, Any]:
         "edges": network.edges,
         "undirected": [edge for edge in network.edges if edge in network.undirected],
         "at_limit": result.at_limit,
-        "settings": settings,
+        "settings": settings_json(result.settings),
         "times": result.times,
         "warnings": result.warnings,
         "types": list(network.types.items()),
@@ -73,6 +71,14 @@ def _document(result: ResultRecord) -> dict[str, Any]:
 def _finite_or_null(bound: float) -> float | None:
     """JSON has no infinity, so an infinite bound or gap is written as null."""
     return None if bound == math.inf else bound
+
+
+def settings_json(settings: dict[str, Any]) -> dict[str, Any]:
+    """Convert the settings of a result or a posterior to values that JSON can hold."""
+    converted = dict(settings, constraints=vars(settings["constraints"]))
+    if isinstance(settings["max_parents"], dict):  # JSON's keys must be text, and a name need not be
+        converted["max_parents"] = list(settings["max_parents"].items())
+    return converted
 
 
 def json_name(value: object) -> object:

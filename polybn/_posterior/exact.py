@@ -1,17 +1,18 @@
-"""The exact sum over a whole table: each part by the DP, and their product."""
+"""The exact posterior: the DP sums each independent factor, and the total is their product."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from polybn._core.bitset import Floats, Ints
 from polybn._core.errors import ConstraintError
 from polybn._core.score_table import ScoreTable
-from polybn._posterior.factorization import Factorization, approved_budgets, components, independent_parts
-from polybn._posterior.factors import Part, make_part
-from polybn._posterior.order_prior import PredecessorPrior
+from polybn._posterior.engine import NO_NETWORK, Diagnostics
+from polybn._posterior.factorization import Factorization, components, feasible_budgets, independent_sets
+from polybn._posterior.factors import Factor, make_factor
+from polybn._posterior.order_prior import OrderPrior, PredecessorPrior
 from polybn._runtime.context import RunContext
 from polybn._runtime.task_pool import task_pool
 from polybn.dp._dense.dag_sums import dag_sums
@@ -21,102 +22,141 @@ from polybn.dp._dense.pairwise import Budget
 from polybn.dp._dense.sampling import SampleRequest, sample_over_dags, sample_over_orders
 from polybn.dp._dense.symmetric import symmetric_total
 
-NO_NETWORK = "Every network has the prior weight 0: the constraints and the weights leave none."
+
+class PlannedFactor(NamedTuple):
+    """A factor with the budget of its DP. A factor of one variable needs no DP, and has no budget."""
+
+    factor: Factor
+    budget: Budget | None
 
 
-class Factor(NamedTuple):
-    part: Part
-    budget: Budget | None  # a part of one variable needs no DP
+class ExactEngine:
+    """The `PosteriorEngine` of `method="exact"`."""
 
+    settings_types: ClassVar[tuple[type, ...]] = ()
+    chains: Ints | None = None
 
-class Exact:
-    """Works out the cost when it is made, and refuses what is out of reach. `compute` needs the table."""
+    def __init__(self, method: object, over: str, order_prior: OrderPrior) -> None:
+        self.over, self.order_prior, self.finished = over, order_prior, False
+        self.has_ancestors = over == "dags"
+        self.settings: dict[str, Any] = {"method": "exact"}
 
-    def __init__(self, outline: Factorization, over: str, places: PredecessorPrior, context: RunContext) -> None:
-        self.outline, self.over, self.places = outline, over, places
-        self.groups = independent_parts(outline, over, places)
-        self.budgets = approved_budgets(outline, self.groups, over, places, context)
+    def plan(self, names: tuple[Hashable, ...], factorization: Factorization, context: RunContext) -> None:
+        """Find the independent factors, and choose for each a split that fits in memory."""
+        self.factorization, self.predecessor_prior = factorization, PredecessorPrior(self.order_prior, names)
+        self.variable_sets = independent_sets(factorization, self.over, self.predecessor_prior)
+        self.budgets = feasible_budgets(factorization, self.variable_sets, self.over, self.predecessor_prior, context)
 
-    def compute(self, table: ScoreTable, log_priors: Floats, context: RunContext) -> None:
-        self.table, self.logs = table, table.scores
+    def run(self, table: ScoreTable, log_priors: Floats, context: RunContext) -> None:
+        """Sum the posterior weights, and then the prior weights, which normalise the evidence."""
+        self.table = table
         with context.stage("summing"):
-            self.factors = list(self._factors(self.groups, self.budgets, context))
-            self.sums = [self._sum(factor, self.logs, True, context) for factor in self.factors]
-            self.shares: Floats = np.zeros(table.families)
-            for (part, _), sums in zip(self.factors, self.sums, strict=True):
+            self.factors = self._make_factors(self.variable_sets, self.budgets, context)
+            self.sums = [self._sum(planned, table.scores, context) for planned in self.factors]
+            self.family_probabilities: Floats = np.zeros(table.families)
+            for (factor, _), sums in zip(self.factors, self.sums, strict=True):
                 if sums.log_total == -math.inf:
                     raise ConstraintError(NO_NETWORK)
-                self.shares[part.families] = part.unfolded(self.logs, sums.probabilities.clip(0, 1))
+                by_group = sums.probabilities.clip(0, 1)
+                self.family_probabilities[factor.families] = factor.family_probabilities(table.scores, by_group)
         with context.stage("normalising"):
-            priors = [-self._log_prior_total(factor, log_priors, context) for factor in self.factors]
-            self.log_evidence = math.fsum([*(sums.log_total for sums in self.sums), *priors])
+            priors = [-self._log_prior_total(planned, log_priors, context) for planned in self.factors]
+            log_evidence = math.fsum([*(sums.log_total for sums in self.sums), *priors])
+        self.diagnostics = Diagnostics(exact=True, log_evidence=log_evidence)
+        self.finished = True
 
-    def log_mean(self, log_factors: Floats, context: RunContext) -> float:
-        """ln of the posterior mean of a product with a factor for each family. A modular feature is one such."""
-        logs, log_mean = self.logs + log_factors, 0.0
-        for factor, sums in zip(self.factors, self.sums, strict=True):
-            if log_factors[factor.part.families].any():
-                log_mean += self._sum(factor, logs, False, context).log_total - sums.log_total
+    def finish(self) -> bool:
+        """Return whether `run` came to its end. An unfinished sum is of no use."""
+        return self.finished
+
+    def log_expectation(self, log_factors: Floats, context: RunContext) -> float:
+        """Sum again with each family's weight multiplied by its factor, and divide by the total weight."""
+        logs, log_mean = self.table.scores + log_factors, 0.0
+        for planned, sums in zip(self.factors, self.sums, strict=True):
+            if log_factors[planned.factor.families].any():
+                log_mean += self._sum(planned, logs, context, total_only=True).log_total - sums.log_total
         return log_mean
 
-    def draws(self, count: int, rng: np.random.Generator, context: RunContext) -> Ints:
+    def sample(self, count: int, rng: np.random.Generator, context: RunContext) -> Ints:
+        """Draw independent networks from the exact posterior, one factor at a time."""
         choices = np.empty((count, self.table.variables), dtype=np.int64)
-        for factor, sums in zip(self.factors, self.sums, strict=True):
-            groups = self._draw_groups(factor, sums, count, rng, context)
-            choices[:, factor.part.members] = factor.part.drawn_within(self.logs, groups, rng)
+        for planned, sums in zip(self.factors, self.sums, strict=True):
+            groups = self._sample_groups(planned, sums, count, rng, context)
+            choices[:, planned.factor.members] = planned.factor.sample_families(self.table.scores, groups, rng)
         return choices
 
-    def ancestors(self, context: RunContext) -> Floats:
-        """A path can cross strong components, so these need the sum over all variables that edges can connect."""
-        groups, sums = components(self.outline.allowed, "weak"), self.sums
-        if len(groups) < len(self.groups):
-            budgets = approved_budgets(self.outline, groups, self.over, self.places, context)
-            sums = [self._sum(factor, self.logs, True, context) for factor in self._factors(groups, budgets, context)]
-        chances = np.zeros((self.table.variables,) * 2)
-        for members, own in zip(groups, sums, strict=True):
-            chances[np.ix_(members, members)] = 0.0 if own.ancestors is None else own.ancestors.clip(0, 1)
-        return chances
+    def ancestor_probabilities(self, context: RunContext) -> Floats:
+        """Compute the probabilities of directed paths, which only the sum over DAGs gives.
 
-    def _factors(self, groups: list[Ints], budgets: list[Budget | None], context: RunContext) -> Iterator[Factor]:
-        precedes = self.outline.precedes & (self.over == "orders")
-        for members, budget in zip(groups, budgets, strict=True):
-            places = self.places.logs(members, np.asarray(precedes[members].all(axis=0)), context)
-            yield Factor(make_part(self.table, members, precedes[np.ix_(members, members)], places, context), budget)
+        A path can leave a strong component. If that is possible, the sum is repeated over the weak components.
+        """
+        connected, sums = components(self.factorization.allowed, "weak"), self.sums
+        if len(connected) < len(self.variable_sets):
+            budgets = feasible_budgets(self.factorization, connected, self.over, self.predecessor_prior, context)
+            factors = self._make_factors(connected, budgets, context)
+            sums = [self._sum(planned, self.table.scores, context) for planned in factors]
+        probabilities = np.zeros((self.table.variables, self.table.variables))
+        for members, own in zip(connected, sums, strict=True):
+            if own.ancestors is not None:
+                probabilities[np.ix_(members, members)] = own.ancestors.clip(0, 1)
+        return probabilities
 
-    def _sum(self, factor: Factor, logs: Floats, with_shares: bool, context: RunContext) -> Sums:
-        problem, shift = normalised(factor.part.problem(logs))
-        if factor.budget is None or shift == -math.inf:
+    def _make_factors(
+        self, variable_sets: list[Ints], budgets: list[Budget | None], context: RunContext
+    ) -> list[PlannedFactor]:
+        precedes = self.factorization.precedes
+        if self.over == "dags":  # there are no orders to restrict, and the table obeys the layers already
+            precedes = np.zeros_like(precedes)
+        factors = []
+        for members, budget in zip(variable_sets, budgets, strict=True):
+            earlier = np.asarray(precedes[members].all(axis=0))
+            log_order_prior = self.predecessor_prior.log_weights(members, earlier, context)
+            factor = make_factor(self.table, members, precedes[np.ix_(members, members)], log_order_prior, context)
+            factors.append(PlannedFactor(factor, budget))
+        return factors
+
+    def _sum(self, planned: PlannedFactor, logs: Floats, context: RunContext, *, total_only: bool = False) -> Sums:
+        """Run the DP on one factor. `logs` has the log weight of each family in the table."""
+        factor, budget = planned
+        log_weights, shift = normalised(factor.log_weights(logs))
+        if budget is None or shift == -math.inf:
             return Sums(shift, np.ones(1))
-        split, activity = factor.budget.split, f"summing over {self.over} of {problem.variables} variables"
+        activity = f"summing over {self.over} of {log_weights.variables} variables"
         if self.over == "dags":
-            with task_pool(problem, context, here=factor.budget.is_small) as pool:
-                (sums,) = pool.pieces(dag_sums, [0], activity)
+            with task_pool(log_weights, context, here=budget.is_small) as dag_pool:
+                (sums,) = dag_pool.pieces(dag_sums, [0], activity)
         else:
-            with task_pool((problem, split), context, here=factor.budget.is_small) as other:
-                sums = combined(other.pieces(piece_sums if with_shares else piece_total, range(split.pieces), activity))
-            if with_shares and sums.log_total > -math.inf:
-                check_probabilities(
-                    problem, sums.probabilities, "This is a bug in polybn: please report it with the table."
-                )
+            work = piece_total if total_only else piece_sums
+            with task_pool((log_weights, budget.split), context, here=budget.is_small) as pool:
+                sums = combined(pool.pieces(work, range(budget.split.pieces), activity))
+            if not total_only and sums.log_total > -math.inf:
+                advice = "This is a bug in polybn: please report it with the data."
+                check_probabilities(log_weights, sums.probabilities, advice)
         return sums._replace(log_total=sums.log_total + shift)
 
-    def _log_prior_total(self, factor: Factor, log_priors: Floats, context: RunContext) -> float:
-        problem, shift = normalised(factor.part.problem(log_priors))
-        known = symmetric_total(problem, self.over)
-        return self._sum(factor, log_priors, False, context).log_total if known is None else known + shift
+    def _log_prior_total(self, planned: PlannedFactor, log_priors: Floats, context: RunContext) -> float:
+        log_weights, shift = normalised(planned.factor.log_weights(log_priors))
+        closed_form = symmetric_total(log_weights, self.over)
+        if closed_form is not None:
+            return closed_form + shift
+        return self._sum(planned, log_priors, context, total_only=True).log_total
 
-    def _draw_groups(
-        self, factor: Factor, sums: Sums, count: int, rng: np.random.Generator, context: RunContext
+    def _sample_groups(
+        self, planned: PlannedFactor, sums: Sums, count: int, rng: np.random.Generator, context: RunContext
     ) -> Ints:
-        part, budget = factor
+        """Draw a group of families for each variable of a factor, as [draw, member]."""
+        factor, budget = planned
         if budget is None:
             return np.zeros((count, 1), dtype=np.int64)
-        problem, seeds = normalised(part.problem(self.logs))[0], rng.integers(2**62, size=budget.split.pieces).tolist()
+        log_weights, _ = normalised(factor.log_weights(self.table.scores))
+        seeds = rng.integers(2**62, size=budget.split.pieces).tolist()
         if self.over == "dags":
-            with task_pool(problem, context, here=budget.is_small) as pool:
-                return np.vstack(list(pool.pieces(sample_over_dags, [SampleRequest(0, count, seeds[0])], "drawing")))
+            with task_pool(log_weights, context, here=budget.is_small) as dag_pool:
+                (groups,) = dag_pool.pieces(sample_over_dags, [SampleRequest(0, count, seeds[0])], "drawing")
+            return groups
+        # Divide the draws among the pieces by weight, and shuffle the results.
         weights = np.exp(np.array(sums.piece_log_totals) - max(sums.piece_log_totals))
         counts = rng.multinomial(count, weights / weights.sum()).tolist()
         requests = [SampleRequest(piece, draws, seeds[piece]) for piece, draws in enumerate(counts) if draws]
-        with task_pool((problem, budget.split), context, here=budget.is_small) as other:
-            return rng.permutation(np.vstack(list(other.pieces(sample_over_orders, requests, "drawing"))))
+        with task_pool((log_weights, budget.split), context, here=budget.is_small) as pool:
+            return rng.permutation(np.vstack(list(pool.pieces(sample_over_orders, requests, "drawing"))))

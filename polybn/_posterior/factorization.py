@@ -1,8 +1,9 @@
-"""The shape of a sum, which is known before any family is scored: its independent parts, and what each will cost.
+"""How the sum over networks splits into independent factors, and what each will cost. This needs no scores.
 
-Over DAGs the sum is a product over the strong components of the possible edges. Over orders it is a product over the
-user's layers (Koivisto and Sood 2004, section 6.1), and within a layer over the groups that no possible edge joins:
-these interleave in as many ways whatever the network. So a layer without edges costs nothing exponential.
+Over DAGs, the sum is a product over the strong components of the graph of allowed edges. Over orders, it is a product
+over the user's layers (Koivisto and Sood 2004, section 6.1). A layer splits further into the sets of variables that no
+allowed edge connects, because their orders can be interleaved in the same number of ways for every network. So a layer
+without edges has no exponential cost.
 """
 
 from functools import partial
@@ -18,15 +19,21 @@ from polybn._parent_sets.request import ScoringRequest
 from polybn._posterior.order_prior import PredecessorPrior
 from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import POSTERIOR_BYTES_PER_FAMILY
 from polybn.dp._dense.dag_sums import dag_cost
 from polybn.dp._dense.order_sums import order_cost
 from polybn.dp._dense.pairwise import Budget, Cost, Split, choose_split
 
-BYTES_PER_FAMILY = 96  # the table, and each family's place in its part, its prior and its probability
-
 
 class Factorization(NamedTuple):
-    """`precedes` is [v, u]: whether the layers put u before v."""
+    """What decides the factors of a sum and their cost.
+
+    Attributes:
+        allowed: Whether u may be a parent of v, at [v, u].
+        limits: The most parents of each variable.
+        families: The number of families in the score table.
+        precedes: Whether the user's layers put u before v, at [v, u].
+    """
 
     allowed: Flags
     limits: Ints
@@ -34,61 +41,75 @@ class Factorization(NamedTuple):
     precedes: Flags
 
 
-def outline_of(source: ScoringRequest | Problem, constraints: Constraints) -> Factorization:
+def factorize(source: ScoringRequest | Problem, constraints: Constraints) -> Factorization:
+    """Describe the sum over a score table, or over the table that a request will give."""
     if isinstance(source, ScoringRequest):
         names, limits, families = source.names, source.limits, source.families()
         allowed = source.rules.allowed & (limits > 0)[:, None]
     else:
         names, table, families = source.names, source.table, source.table.families
         allowed, limits = table.candidate_parents(), np.maximum.reduceat(sizes(table.masks), table.starts[:-1])
-    depths, numbers = np.full(len(names), np.nan), VariableIndex(names)
+    depths, index = np.full(len(names), np.nan), VariableIndex(names)
     for depth, layer in enumerate(constraints.layers):
-        depths[numbers.flags(layer)] = depth
+        depths[index.flags(layer)] = depth
     return Factorization(allowed, limits, families, depths[:, None] > depths)
 
 
 def components(links: Flags, connection: Literal["weak", "strong"]) -> list[Ints]:
+    """Return the members of each component of a directed graph, ordered by their first member."""
     labels = connected_components(links, connection=connection)[1]
     return sorted((np.flatnonzero(labels == label) for label in np.unique(labels)), key=lambda members: members[0])
 
 
-def independent_parts(outline: Factorization, over: str, places: PredecessorPrior) -> list[Ints]:
+def independent_sets(factorization: Factorization, over: str, order_prior: PredecessorPrior) -> list[Ints]:
+    """Return the variables of each independent factor."""
     if over == "dags":
-        return components(outline.allowed, "strong")
-    # Variables that the layers leave unordered belong together. One in no layer ties all the layers into one sum.
-    unordered = ~(outline.precedes | outline.precedes.T)
+        return components(factorization.allowed, "strong")
+    # Variables that the layers do not order are summed together. So a variable in no layer joins all the layers.
+    unordered = ~(factorization.precedes | factorization.precedes.T)
     layer_of = connected_components(unordered)[1]
-    links = outline.allowed | outline.precedes | places.weighted[:, None]
+    links = factorization.allowed | factorization.precedes | order_prior.weighted[:, None]
     return components(links & (layer_of[:, None] == layer_of), "weak")
 
 
-def budget_of(
-    outline: Factorization, members: Ints, over: str, places: PredecessorPrior, context: RunContext
+def factor_budget(
+    factorization: Factorization, members: Ints, over: str, order_prior: PredecessorPrior, context: RunContext
 ) -> Budget:
-    inside = outline.allowed[np.ix_(members, members)]
+    """Choose a split for the DP over one factor, and predict its cost."""
+    inside = factorization.allowed[np.ix_(members, members)]
     most = count_families(
-        ParentRules(inside, np.zeros_like(inside)), np.minimum(outline.limits[members], inside.sum(1))
+        ParentRules(inside, np.zeros_like(inside)), np.minimum(factorization.limits[members], inside.sum(1))
     )
-    families, threads = min(most, outline.families), context.workers.threads
-    own = partial(dag_cost, families) if over == "dags" else partial(order_cost, families, places.entries(members))
+    families, threads = min(most, factorization.families), context.workers.threads
+    own = partial(dag_cost, families) if over == "dags" else partial(order_cost, families, order_prior.entries(members))
 
     def cost_of(split: Split) -> Cost:
         memory, work = own(threads, split)
-        return Cost(memory + BYTES_PER_FAMILY * outline.families, work)
+        return Cost(memory + POSTERIOR_BYTES_PER_FAMILY * factorization.families, work)
 
     return choose_split(len(members), cost_of, context, splittable=over == "orders")
 
 
-def approved_budgets(
-    outline: Factorization, parts: list[Ints], over: str, places: PredecessorPrior, context: RunContext
+def feasible_budgets(
+    factorization: Factorization,
+    variable_sets: list[Ints],
+    over: str,
+    order_prior: PredecessorPrior,
+    context: RunContext,
 ) -> list[Budget | None]:
-    """A budget for each part of two or more variables. Refuses what is out of reach, and announces what is split."""
+    """Return a budget for each factor, or None for a single variable.
+
+    Raise `MemoryLimitError` if a factor is too large, and warn about each that has to be split into pieces.
+    """
     advice = (
         "Give layers in the constraints, choose fewer columns, lower max_parents, raise memory_limit, "
         + ("sum over 'orders', " if over == "dags" else "give an executor with more workers, ")
-        + "or settle for the approximate method 'mcmc'."
+        + "or use the approximate method 'mcmc'."
     )
-    budgets = [budget_of(outline, members, over, places, context) if len(members) > 1 else None for members in parts]
+    budgets = [
+        factor_budget(factorization, members, over, order_prior, context) if len(members) > 1 else None
+        for members in variable_sets
+    ]
     named = [(f"The sum over {over.replace('dags', 'DAGs')} of {b.split.variables} variables", b) for b in budgets if b]
     for what, budget in named:
         budget.require_feasible(what, advice, context)

@@ -1,7 +1,8 @@
-"""Features of a network as flags on pairs of variables, and of families as flags on the table."""
+"""Features of networks: edges, ancestors, Markov blankets, and conditions on parent sets."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,33 +17,47 @@ from polybn._problem.problem import Problem
 Edges = Iterable[Sequence[Hashable]]
 
 
-def edge_chances(table: ScoreTable, shares: Floats) -> Floats:
-    """[parent, child], from the probabilities of the families. Each byte of the masks is tallied on its own."""
+def edge_probabilities(table: ScoreTable, family_probabilities: Floats) -> Floats:
+    """Add up the families' probabilities for each edge, as [parent, child].
+
+    For speed, each byte of the masks is tallied by its 256 values, which are then expanded into bits.
+    """
     octets = table.masks.view(np.uint8)[:, : -(-table.variables // 8)]
     bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
     cells = 256 * table.children()
-    tallies = [np.bincount(cells + column, shares, 256 * table.variables).reshape(-1, 256) for column in octets.T]
-    chances: Floats = np.hstack([tally @ bits for tally in tallies])[:, : table.variables].T.clip(0, 1)
-    return chances
+    tallies = [
+        np.bincount(cells + column, family_probabilities, 256 * table.variables).reshape(-1, 256) for column in octets.T
+    ]
+    probabilities: Floats = np.hstack([tally @ bits for tally in tallies])[:, : table.variables].T.clip(0, 1)
+    return probabilities
 
 
-def meeting(problem: Problem, present: Edges, absent: Edges, parents: Mapping[Any, Any] | None) -> Flags:
-    """The families that a network with this modular feature can have."""
-    numbers, table = VariableIndex(problem.names), problem.table
-    needed = numbers.edge_flags(as_edges("present", present))
-    banned = numbers.edge_flags(as_edges("absent", absent))
+def compatible_families(problem: Problem, present: Edges, absent: Edges, parents: Mapping[Any, Any] | None) -> Flags:
+    """Flag the families that a network can have if it meets the conditions of `Posterior.probability`."""
+    index, table = VariableIndex(problem.names), problem.table
+    required = index.edge_flags(as_edges("present", present))
+    forbidden = index.edge_flags(as_edges("absent", absent))
     if not isinstance(parents, Mapping | None):
         raise OptionError("parents must be a mapping from a variable to all its parents.")
     for child, own in (parents or {}).items():
-        needed[numbers[child]] |= numbers.flags(as_names(own))
-        banned[numbers[child]] |= ~numbers.flags(as_names(own))
+        required[index[child]] |= index.flags(as_names(own))
+        forbidden[index[child]] |= ~index.flags(as_names(own))
     children = table.children()
-    meets: Flags = sizes(pack(needed)[children] & ~table.masks | pack(banned)[children] & table.masks) == 0
-    return meets
+    compatible: Flags = sizes(pack(required)[children] & ~table.masks | pack(forbidden)[children] & table.masks) == 0
+    return compatible
+
+
+def probably_at_limit(problem: Problem, family_probabilities: Floats) -> list[Hashable]:
+    """List the variables that more likely than not have as many parents as `max_parents` allows."""
+    children = problem.table.children()
+    is_full = sizes(problem.table.masks) == problem.limits[children]
+    probabilities = np.bincount(children, np.where(is_full, family_probabilities, 0.0))
+    is_limited = problem.limits < problem.rules.allowed.sum(axis=1)
+    return list(compress(problem.names, (probabilities > 0.5) & is_limited))
 
 
 def pair_feature(name: str, problem: Problem) -> Callable[[Flags], Flags]:
-    """A function from a network's edges [parent, child] to the pairs that have the feature."""
+    """Return the function that maps a network's edges, as [parent, child], to the pairs that have the feature."""
     rules = problem.rules
     features: dict[str, Callable[[Flags], Flags]] = {
         "edge": lambda edges: edges,
@@ -67,8 +82,8 @@ def _markov_blankets(edges: Flags) -> Flags:
     return blankets
 
 
-def _compelled(turnable: Flags, limits: list[int], edges: Flags) -> Flags:
+def _compelled(may_reverse: Flags, limits: list[int], edges: Flags) -> Flags:
     compelled, parents = edges.copy(), [np.flatnonzero(column).tolist() for column in edges.T]
-    for edge in reversible_edges(parents, lambda tail, head: turnable[tail, head], limits):
+    for edge in reversible_edges(parents, lambda tail, head: may_reverse[tail, head], limits):
         compelled[edge] = False
     return compelled

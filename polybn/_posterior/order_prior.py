@@ -1,4 +1,4 @@
-"""The user's own weights: q on a variable's predecessors in the order, and q′ on its parents."""
+"""The user's prior weights: q on a variable's predecessors in the order, and q′ on its parents."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -21,27 +21,28 @@ OrderPrior = Mapping[Any, Sequence[float]] | SetWeight | None
 
 
 class PredecessorPrior:
-    """`order_prior`, checked. `weighted` flags the variables whose q need not be uniform."""
+    """The validated `order_prior`. `weighted` flags the variables whose q may differ from uniform."""
 
     def __init__(self, order_prior: OrderPrior, names: tuple[Hashable, ...]) -> None:
         self.names, self.function = names, order_prior if callable(order_prior) else None
         self.weighted: Flags = np.full(len(names), self.function is not None)
         self.by_size: dict[int, Floats] = {}
         if isinstance(order_prior, Mapping):
-            numbers = VariableIndex(names)
+            index = VariableIndex(names)
             for name, weights in order_prior.items():
                 if np.shape(weights) != (len(names),):
                     raise OptionError(f"order_prior needs {len(names)} weights for {name!r}: one for each position.")
-                self.by_size[numbers[name]] = np.array([log_weight("order_prior", name, each) for each in weights])
-                self.weighted[numbers[name]] = True
+                self.by_size[index[name]] = np.array([_log_weight("order_prior", name, each) for each in weights])
+                self.weighted[index[name]] = True
         elif order_prior is not None and self.function is None:
             raise OptionError("order_prior must be a mapping from variables to weights by position, or a function.")
 
     def entries(self, members: Ints) -> int:
+        """Count the weights to store for a factor. Only a function needs one for each subset."""
         return len(members) << len(members) if self.function else 0
 
-    def logs(self, members: Ints, earlier: Flags, context: RunContext) -> Floats:
-        """ln q for one layer, as `Problem.places` holds it."""
+    def log_weights(self, members: Ints, earlier: Flags, context: RunContext) -> Floats:
+        """Return `LogWeights.log_order_prior` for a factor. `earlier` flags the variables of earlier layers."""
         if not self.weighted[members].any():
             return UNIFORM_ORDER_PRIOR
         if self.function is None:
@@ -54,20 +55,20 @@ class PredecessorPrior:
             predecessors = before.union(name for bit, name in enumerate(names) if mask >> bit & 1)
             for bit, name in enumerate(names):
                 if not mask >> bit & 1:
-                    logs[bit, mask] = log_weight("order_prior", name, self.function(name, predecessors))
+                    logs[bit, mask] = _log_weight("order_prior", name, self.function(name, predecessors))
         return logs
 
 
-def family_logs(function: SetWeight, problem: Problem, context: RunContext) -> Floats:
-    """ln q′ of each family in the table."""
+def parent_log_weights(function: SetWeight, problem: Problem, context: RunContext) -> Floats:
+    """Call a user's `parent_prior` for each family in the table, and return ln q′."""
     logs = np.empty(problem.table.families)
     for family, (child, parents, _) in enumerate(view_of(problem)):
         context.report("calling parent_prior", family / len(logs))
-        logs[family] = log_weight("parent_prior", child, function(child, frozenset(parents)))
+        logs[family] = _log_weight("parent_prior", child, function(child, frozenset(parents)))
     return logs
 
 
-def log_weight(option: str, variable: Hashable, weight: object) -> float:
+def _log_weight(option: str, variable: Hashable, weight: object) -> float:
     if not isinstance(weight, Real | np.bool_) or not 0 <= float(weight) < math.inf:
         raise OptionError(
             f"{option} has the weight {weight!r} for {variable!r}. A weight is a finite number, 0 or more."

@@ -5,25 +5,33 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from polybn._core.bitset import Flags, Floats, Ints, unpack
-from polybn._core.errors import OptionError, whole_number
+from polybn._core.errors import OptionError, unknown, whole_number
+from polybn._core.files import FilePath, format_suffix, write_text
 from polybn._core.public import public
-from polybn._data.encoding import Data, Dataset, as_frame
-from polybn._graph.constraints import VariableIndex
-from polybn._posterior.exact import Exact
-from polybn._posterior.features import Edges, edge_chances, meeting, pair_feature
-from polybn._posterior.mcmc.chains import Chains
+from polybn._data.encoding import Data, Dataset, Types, as_frame
+from polybn._formats.graph_writers import matrix_csv
+from polybn._formats.posterior_json import PosteriorRecord, posterior_json
+from polybn._formats.registry import export_format, export_graph
+from polybn._graph.network import Network, VariableIndex
+from polybn._posterior.engine import Diagnostics, PosteriorEngine
+from polybn._posterior.features import Edges, compatible_families, edge_probabilities, pair_feature, probably_at_limit
 from polybn._posterior.mcmc.diagnostics import convergence_diagnostics
 from polybn._posterior.predictive import coded_rows, predictor
 from polybn._problem.problem import Problem
-from polybn._results import summary
-from polybn._results.posterior_outputs import PosteriorOutputs
+from polybn._report import html
+from polybn._report.charts import draw_heat_map
+from polybn._report.graphviz import Picture, draw_network
+from polybn._report.posterior import MIN_IN_TABLE, as_text, edge_table, network_figure, summary
+from polybn._results.comparison import comparison_section
+from polybn._results.consensus import by_edge, consensus, probable_edges
+from polybn._results.model import Model, fit_model
 from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import run_to_end
 
@@ -34,7 +42,7 @@ Outcome = TypeVar("Outcome")
 
 
 class Average(NamedTuple):
-    """A mean over sampled networks. Both are numbers, or both data frames over pairs of variables."""
+    """A mean over sampled networks. Both fields are numbers, or both are data frames over pairs of variables."""
 
     mean: Any
     standard_error: Any
@@ -42,21 +50,31 @@ class Average(NamedTuple):
 
 @public("polybn")
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(PosteriorOutputs):
-    """The probabilities of networks, given the data. Methods that sum again do so with the same limits and executor.
+class Posterior:
+    """The probabilities of networks, given the data. `posterior` returns one.
+
+    Some methods have to sum over all networks again. They use the limits and the executor of the original call, and
+    raise `StoppedError` if the time limit or Ctrl-C ends the sum.
 
     Attributes:
         over: "orders" or "dags": which prior was used.
         settings: The options as they were applied.
         times: The seconds of each stage.
-        warnings: The doubts raised during the run.
+        warnings: The messages of the warnings that the run issued.
+
+    Examples:
+        >>> post = polybn.posterior(polybn.datasets.asia(500)[0])
+        >>> post
+        <Posterior: exact, over orders, 8 variables>
+        >>> bool(post.adjacencies.loc["bronc", "dysp"] > 0.99)
+        True
     """
 
-    _engine: Exact | Chains
+    _engine: PosteriorEngine
+    _diagnostics: Diagnostics
     _problem: Problem
     _data: Dataset | None
     _context: RunContext
-    _progress: bool | None
     over: str
     settings: dict[str, Any]
     times: dict[str, float]
@@ -64,146 +82,399 @@ class Posterior(PosteriorOutputs):
 
     @cached_property
     def edges(self) -> pd.DataFrame:
-        """P(row → column)."""
-        return self._by_pair(edge_chances(self._problem.table, self._engine.shares))
+        """The probability of the edge from the row's variable to the column's."""
+        return self._by_pair(edge_probabilities(self._problem.table, self._engine.family_probabilities))
 
     @cached_property
     def adjacencies(self) -> pd.DataFrame:
-        """The probability of an edge between row and column, in either direction."""
+        """The probability of an edge between the row's variable and the column's, in either direction."""
         return self._by_pair((self.edges.to_numpy() + self.edges.to_numpy().T).clip(0, 1))
 
     @property
     def exact(self) -> bool:
-        """False for MCMC, whose figures are all approximate."""
-        return isinstance(self._engine, Exact)
+        """Whether the probabilities are exact. It is False for MCMC."""
+        return self._diagnostics.exact
 
     @property
     def log_evidence(self) -> float | None:
-        """ln P(data), with the prior normalised over the networks that the settings allow. MCMC gives None."""
-        return self._engine.log_evidence if isinstance(self._engine, Exact) else None
+        """The value of ln P(data), with the prior normalised over the allowed networks. It is None for MCMC."""
+        return self._diagnostics.log_evidence
 
     @property
     def r_hat(self) -> float | None:
-        """For MCMC, the largest split R-hat among the score and the uncertain edges. It should be below 1.05."""
-        return self._engine.r_hat if isinstance(self._engine, Chains) else None
+        """The largest split R-hat among the score and the uncertain edges. It should be below 1.05. None if exact."""
+        return self._diagnostics.r_hat
 
     @property
     def effective_draws(self) -> float | None:
-        """For MCMC, the smallest effective sample size among the score and the uncertain edges."""
-        return self._engine.effective_draws if isinstance(self._engine, Chains) else None
+        """The smallest effective sample size among the score and the uncertain edges. None if exact."""
+        return self._diagnostics.effective_draws
 
     @property
     def types(self) -> dict[Hashable, str]:
-        """Each variable's type. Empty when the input was a score file."""
+        """Each variable's type, "discrete" or "continuous". It is empty if the input was a score file."""
         return dict(zip(self._problem.names, self._problem.types, strict=False))
 
     def parent_sets(self, child: Hashable) -> dict[frozenset[Hashable], float]:
-        """The probability of each of a variable's parent sets, highest first."""
-        names, table = self._problem.names, self._problem.table
-        own = np.arange(*table.starts[VariableIndex(names)[child] :][:2])
-        own = own[np.argsort(-self._engine.shares[own], kind="stable")]
+        """Return the probability of each of a variable's parent sets.
+
+        Args:
+            child: The variable's name.
+
+        Returns:
+            A dictionary from parent sets to probabilities, with the most probable first.
+
+        Raises:
+            OptionError: There is no such variable.
+
+        Examples:
+            >>> post = polybn.posterior(polybn.datasets.asia(500)[0])
+            >>> "bronc" in next(iter(post.parent_sets("dysp")))
+            True
+        """
+        names, table, probabilities = self._problem.names, self._problem.table, self._engine.family_probabilities
+        variable = VariableIndex(names)[child]
+        own = np.arange(table.starts[variable], table.starts[variable + 1])
+        own = own[np.argsort(-probabilities[own], kind="stable")]
         sets = [frozenset(compress(names, flags)) for flags in unpack(table.masks[own], len(names)).tolist()]
-        return dict(zip(sets, self._engine.shares[own].tolist(), strict=True))
+        return dict(zip(sets, probabilities[own].tolist(), strict=True))
 
     def probability(
         self, *, present: Edges = (), absent: Edges = (), parents: Mapping[Any, Iterable[Hashable]] | None = None
     ) -> float:
-        """The probability that all of this holds: some edges are present, some are absent, and some variables have
-        exactly the given parents. If that concerns more than one child, it takes another sum."""
-        meets, children = meeting(self._problem, present, absent, parents), self._problem.table.children()
-        concerned = np.unique(children[~meets])
-        if len(concerned) == 1:
-            return min(math.fsum(self._engine.shares[meets & (children == concerned[0])]), 1.0)
-        return min(
-            math.exp(self._supervised(lambda context: self._engine.log_mean(np.where(meets, 0, -np.inf), context))), 1.0
-        )
+        """Compute the probability that all the given conditions hold together.
+
+        If they concern the parents of more than one variable, this takes another sum.
+
+        Args:
+            present: Edges that the network has, as (parent, child) pairs.
+            absent: Edges that it does not have.
+            parents: A mapping from variables to their complete parent sets.
+
+        Returns:
+            The posterior probability.
+
+        Raises:
+            OptionError: A variable is unknown, or an argument has the wrong form.
+
+        Examples:
+            >>> post = polybn.posterior(polybn.datasets.asia(500)[0])
+            >>> post.probability(present=[("bronc", "dysp")], absent=[("asia", "xray")]) > 0.5
+            True
+        """
+        compatible = compatible_families(self._problem, present, absent, parents)
+        children = self._problem.table.children()
+        restricted = np.unique(children[~compatible])
+        if len(restricted) == 1:
+            return min(math.fsum(self._engine.family_probabilities[compatible & (children == restricted[0])]), 1.0)
+        log_probability = self._run(partial(self._engine.log_expectation, np.where(compatible, 0, -np.inf)))
+        return min(math.exp(log_probability), 1.0)
 
     def ancestors(self) -> pd.DataFrame:
-        """Over DAGs, the exact probability of a directed path from row to column."""
-        if self.over != "dags" or not isinstance(self._engine, Exact):
-            raise OptionError("Exact ancestor probabilities need over='dags'. Over orders, use average('ancestor').")
-        return self._by_pair(self._supervised(self._engine.ancestors))
+        """Compute the exact probability of a directed path between each pair of variables.
+
+        Returns:
+            The probability of a path from the row's variable to the column's.
+
+        Raises:
+            OptionError: The posterior is not an exact one over DAGs. Use `average("ancestor")` for an estimate.
+            MemoryLimitError: Constraints split the original sum, and the whole sum is too large.
+
+        Examples:
+            >>> polybn.posterior(polybn.datasets.asia(500)[0], over="dags").ancestors().shape
+            (8, 8)
+        """
+        if not self._engine.has_ancestors:
+            raise OptionError(
+                "Exact ancestor probabilities need over='dags' and method='exact'. For an estimate, use "
+                "average('ancestor')."
+            )
+        return self._by_pair(self._run(self._engine.ancestor_probabilities))
 
     def sample(self, count: int, *, seed: int = 0) -> "list[nx.DiGraph[Any]]":
-        """Independent draws of networks from the exact posterior. MCMC gives some of its chains' draws."""
-        return [self._graph(self._edge_flags(choice)) for choice in self._draws(count, seed)]
+        """Draw networks from the posterior.
+
+        An exact posterior gives independent draws. MCMC gives a random selection of its chains' draws.
+
+        Args:
+            count: The number of networks.
+            seed: The seed of the random numbers.
+
+        Returns:
+            The networks, as networkx graphs.
+
+        Raises:
+            OptionError: `count` is not a positive whole number, or `seed` is negative.
+
+        Examples:
+            >>> post = polybn.posterior(polybn.datasets.asia(500)[0])
+            >>> [network.number_of_nodes() for network in post.sample(2)]
+            [8, 8]
+        """
+        return [self._graph(self._edge_flags(choice)) for choice in self._sample(count, seed)]
 
     def average(
         self, feature: "str | Callable[[nx.DiGraph[Any]], float]", *, draws: int = 1000, seed: int = 0
     ) -> Average:
-        """The posterior mean of any feature, from sampled networks, with its standard error.
+        """Estimate the posterior mean of any feature of a network, from sampled networks.
 
         Args:
-            feature: A function from a network to a number; or, for all pairs at once, "edge", "ancestor",
-                "markov_blanket", or "compelled": an edge that all equivalent networks direct from row to column.
-            draws: How many networks to draw. MCMC uses all its draws, and allows for their correlation.
+            feature: A function from a networkx graph to a number. Or a feature of all pairs of variables: "edge",
+                "ancestor", "markov_blanket", or "compelled" (all equivalent networks have the edge this way).
+            draws: How many networks to draw. MCMC uses all its draws instead, and allows for their correlation.
+            seed: The seed of the random numbers.
+
+        Returns:
+            A named tuple `(mean, standard_error)`: two numbers for a function, and two data frames for a name.
+
+        Raises:
+            OptionError: The feature's name is unknown, or `draws` is less than 2.
+
+        Examples:
+            >>> post = polybn.posterior(polybn.datasets.asia(500)[0])
+            >>> mean, error = post.average(lambda network: network.number_of_edges(), draws=100)
+            >>> 5 < mean < 15 and error < 0.5
+            True
         """
         value_of = partial(self._value, feature) if callable(feature) else pair_feature(feature, self._problem)
-        engine, draws = self._engine, whole_number("draws", draws, least=2)
-        choices = engine.choices if isinstance(engine, Chains) else self._draws(draws, seed)[None]
-        distinct, places = np.unique(choices.reshape(-1, choices.shape[2]), axis=0, return_inverse=True)
+        chains, draws = self._engine.chains, whole_number("draws", draws, least=2)
+        choices = self._sample(draws, seed)[None] if chains is None else chains
+        distinct, inverse = np.unique(choices.reshape(-1, choices.shape[2]), axis=0, return_inverse=True)
         values = np.array([value_of(self._edge_flags(choice)) for choice in distinct])
         means, errors = np.empty((2, *values.shape[1:]))
-        for row in range(len(means)):
-            traces = values[places.reshape(choices.shape[:2]), row]
-            count = draws if self.exact else convergence_diagnostics(traces).effective
+        for row in range(len(means)):  # one row of the result at a time, to save memory
+            traces = values[inverse.reshape(choices.shape[:2]), row]
+            count = draws if chains is None else convergence_diagnostics(traces).effective
             means[row], errors[row] = traces.mean(axis=(0, 1)), traces.std(axis=(0, 1), ddof=1) / np.sqrt(count)
         if callable(feature):
             return Average(means.item(), errors.item())
         return Average(self._by_pair(means), self._by_pair(errors))
 
     def log_predictive(self, rows: Data) -> "pd.Series[float]":
-        """ln P(row | data) of each new row on its own, averaged over all networks and parameters. Under BGe it is a
-        density. Each distinct row takes another sum."""
+        """Compute ln P(row | data) for each new row, averaged over all networks and their parameters.
+
+        Each distinct row takes another sum. Under BGe, the values are log densities.
+
+        Args:
+            rows: The new rows, with a column for each variable.
+
+        Returns:
+            One value for each row.
+
+        Raises:
+            OptionError: The score is not BDeu, K2 or BGe, or the posterior was computed from local scores.
+            DataError: A column is missing, or a value is not one that the variable can take.
+
+        Examples:
+            >>> data, _ = polybn.datasets.asia(500)
+            >>> (polybn.posterior(data).log_predictive(data.head(2)) < 0).tolist()
+            [True, True]
+        """
         data, frame = self._training_data(), as_frame(rows)
         return pd.Series(self._log_predictive(coded_rows(frame, data)), frame.index, name="log_predictive")
 
     def predict(self, rows: Data, variable: Hashable) -> pd.DataFrame:
-        """P(level | the rest of the row, data) for each new row and each level of a discrete variable."""
+        """Predict a discrete variable from the rest of each new row, averaged over all networks and their parameters.
+
+        Args:
+            rows: The new rows, with a column for each other variable.
+            variable: The name of the variable to predict.
+
+        Returns:
+            The probabilities, with a row for each new row and a column for each level.
+
+        Raises:
+            OptionError: The variable is unknown or continuous, the score is not BDeu or K2, or the posterior was
+                computed from local scores.
+            DataError: A column is missing, or a value is not one that its variable can take.
+
+        Examples:
+            >>> data, _ = polybn.datasets.asia(500)
+            >>> polybn.posterior(data).predict(data.head(3).drop(columns="lung"), "lung").shape
+            (3, 2)
+        """
         data, frame = self._training_data(), as_frame(rows)
-        number = VariableIndex(data.names)[variable]
-        if not (labels := data.labels[number]):
+        target = VariableIndex(data.names)[variable]
+        if not (labels := data.labels[target]):
             raise OptionError(f"predict is for discrete variables, and {variable!r} is continuous. Use log_predictive.")
-        completed = np.repeat(coded_rows(frame, data, number), len(labels), axis=0)
-        completed[:, number] = np.tile(np.arange(len(labels)), len(frame))
+        completed = np.repeat(coded_rows(frame, data, target), len(labels), axis=0)
+        completed[:, target] = np.tile(np.arange(len(labels)), len(frame))
         logs = self._log_predictive(completed).reshape(len(frame), -1)
-        chances = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
-        return pd.DataFrame(chances, frame.index, pd.Index(labels, tupleize_cols=False))
+        probabilities = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
+        return pd.DataFrame(probabilities, frame.index, pd.Index(labels, tupleize_cols=False))
+
+    def fit(
+        self,
+        data: Data,
+        *,
+        threshold: float = 0.5,
+        smoothing: float = 0.0,
+        missing: str | None = None,
+        types: Types = None,
+    ) -> Model:
+        """Estimate the parameters of the consensus DAG.
+
+        That DAG has the edges with a probability of `threshold` or more, each in its likelier direction unless that
+        closes a cycle. It is only a summary: it need not be an optimal network, and may exceed `max_parents`.
+
+        Args:
+            data: The data, with a column for each variable.
+            threshold: The least probability of an edge, counting both directions.
+            smoothing: As in `Result.fit`.
+            missing: As in `Result.fit`. The default is the posterior's own setting.
+            types: As in `Result.fit`.
+
+        Returns:
+            The network with its parameters.
+
+        Raises:
+            OptionError: An option is invalid.
+            DataError: The data cannot be fitted to this network.
+
+        Examples:
+            >>> data, _ = polybn.datasets.asia(500)
+            >>> isinstance(polybn.posterior(data).fit(data, smoothing=1), polybn.Model)
+            True
+        """
+        missing = missing or self.settings.get("missing", "error")
+        return fit_model(consensus(self, threshold), data, smoothing, missing, types, self.warnings)
+
+    def plot(self, *, kind: Literal["network", "heatmap"] = "network", threshold: float = 0.5) -> Picture:
+        """Draw the probable edges, or a heat map of all edge probabilities.
+
+        In the network, each edge is labelled with its probability in either direction. It has an arrow if one
+        direction has at least two thirds of that.
+
+        Args:
+            kind: "network" or "heatmap".
+            threshold: The least probability of an edge in the network.
+
+        Returns:
+            A picture, which Jupyter shows and `save` writes.
+
+        Raises:
+            OptionError: The kind is unknown, or `threshold` is not a probability above 0.
+            PolybnError: The extra `plot` is not installed.
+
+        Examples:
+            >>> polybn.posterior(polybn.datasets.asia(500)[0]).plot(threshold=0.8).save("edges.svg")
+        """
+        if kind not in ("network", "heatmap"):
+            raise unknown("kind of picture", kind, ("network", "heatmap"))
+        return draw_heat_map(self.edges) if kind == "heatmap" else draw_network(probable_edges(self, threshold))
+
+    def export(self, path: FilePath, *, threshold: float = 0.5) -> None:
+        """Write the edge probabilities, or the probable edges, to a file.
+
+        Args:
+            path: The file. With .csv it gets all probabilities, with .dot or .graphml the edges that `plot` draws,
+                and with .txt the consensus DAG (see `fit`).
+            threshold: The least probability of an edge in a graph.
+
+        Raises:
+            OptionError: The extension is not supported, or `threshold` is not a probability above 0.
+            DataError: The file cannot be written.
+
+        Examples:
+            >>> polybn.posterior(polybn.datasets.asia(500)[0]).export("edges.csv")
+        """
+        if format_suffix(path) == ".csv":
+            probabilities = by_edge(self.edges)
+            write_text(path, matrix_csv(tuple(self.edges.index), lambda parent, child: probabilities[parent, child]))
+        elif export_format(path).holds_undirected:
+            export_graph(probable_edges(self, threshold), path)
+        else:
+            export_graph(consensus(self, threshold), path)
+
+    def report(self, path: FilePath, *, known: Any = None) -> None:
+        """Write one self-contained web page with the probable edges, all probabilities and the settings.
+
+        Args:
+            path: The file, whose name ends in .html.
+            known: A graph to compare the consensus DAG with, in any form that `compare` takes.
+
+        Raises:
+            OptionError: The extension is not .html.
+            DataError: The file cannot be written, or `known` cannot be read.
+
+        Examples:
+            >>> data, truth = polybn.datasets.asia(500)
+            >>> polybn.posterior(data).report("edges.html", known=truth)
+        """
+        network, caption = probable_edges(self), "The probability of the edge from the row's variable to the column's."
+        html.write_report(
+            path,
+            "Edge probabilities",
+            html.summary(*self._summary()),
+            html.warnings_section(self.warnings),
+            html.section("Probable edges", network_figure(network) + html.causes_note()),
+            html.section("All edges", html.figure(partial(draw_heat_map, self.edges), caption) + self._edge_table()),
+            comparison_section(self, known),
+            html.section("Variables", html.variables_table(network)),
+            html.settings_section(self.settings),
+        )
 
     def to_json(self) -> str:
-        """The edge probabilities, with the evidence and the settings."""
-        return summary.as_json(self)
+        """Return the edge probabilities, the evidence and the settings as JSON.
+
+        Returns:
+            One JSON object. Its "edges" is the matrix `edges` as a list of rows, in the order of "variables".
+
+        Examples:
+            >>> import json
+            >>> json.loads(polybn.posterior(polybn.datasets.asia(500)[0]).to_json())["over"]
+            'orders'
+        """
+        return posterior_json(self._record())
+
+    def __polybn_network__(self) -> Network:
+        """Return the consensus DAG, which stands for the posterior in `compare`."""
+        return consensus(self)
 
     def __repr__(self) -> str:
+        """Give the kind of posterior and its size in one line."""
         kind = "exact" if self.exact else "approximate"
         return f"<Posterior: {kind}, over {self.over}, {len(self._problem.names)} variables>"
 
     def __str__(self) -> str:
-        return summary.as_text(self)
+        """Give the prior and the evidence, and list the likely edges."""
+        return as_text(self._record(), *self._summary())
+
+    def _repr_html_(self) -> str:
+        network = network_figure(probable_edges(self), otherwise=self._edge_table())
+        return html.fragment(html.summary(*self._summary()), html.warnings_list(self.warnings), network)
+
+    def _record(self) -> PosteriorRecord:
+        fields = {name: getattr(self, name) for name in PosteriorRecord._fields if name not in ("variables", "edges")}
+        return PosteriorRecord(variables=self._problem.names, edges=self.edges.to_numpy(), **fields)
 
     def _summary(self) -> tuple[str, dict[str, str]]:
-        return summary.summary(self)
+        return summary(self._record(), probably_at_limit(self._problem, self._engine.family_probabilities))
 
-    def _supervised(self, work: Callable[[RunContext], Outcome]) -> Outcome:
+    def _edge_table(self) -> str:
+        return edge_table(probable_edges(self, MIN_IN_TABLE).probabilities, by_edge(self.edges))
+
+    def _run(self, work: Callable[[RunContext], Outcome]) -> Outcome:
+        """Do more work with the original call's options and a fresh time limit."""
         context = self._context.restart()
         return run_to_end(lambda: work(context), context, "the sum", "Allow more time.")
 
-    def _draws(self, count: int, seed: int) -> Ints:
+    def _sample(self, count: int, seed: int) -> Ints:
         count, rng = whole_number("count", count, least=1), np.random.default_rng(whole_number("seed", seed, least=0))
-        return self._supervised(lambda context: self._engine.draws(count, rng, context))
+        return self._run(partial(self._engine.sample, count, rng))
 
     def _training_data(self) -> Dataset:
         if self._data is None:
-            raise OptionError("Predictions need the data: give it to posterior in place of a table of local scores.")
+            raise OptionError("Predictions need the data. Give posterior the data in place of local scores.")
         return self._data
 
     def _log_predictive(self, rows: NDArray[Any]) -> Floats:
         log_factors = predictor(self._training_data(), self._problem.score, self._problem.table)
-        distinct, places = np.unique(rows, axis=0, return_inverse=True)
-        logs = self._supervised(
-            lambda context: [self._engine.log_mean(log_factors(row, context), context) for row in distinct]
+        distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
+        logs = self._run(
+            lambda context: [self._engine.log_expectation(log_factors(row, context), context) for row in distinct]
         )
-        return np.array(logs)[places.ravel()]
+        return np.array(logs)[inverse.ravel()]
 
     def _value(self, feature: "Callable[[nx.DiGraph[Any]], float]", edges: Flags) -> Floats:
         return np.array([[float(feature(self._graph(edges)))]])

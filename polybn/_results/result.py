@@ -17,8 +17,8 @@ from polybn._report.charts import draw_history
 from polybn._report.graphviz import Picture, draw_network
 from polybn._report.result import as_text, cell_html, report_sections, summary_html
 from polybn._results.comparison import comparison_section
+from polybn._results.consensus import EdgeProbabilities, weighted
 from polybn._results.model import Model, fit_model
-from polybn._results.posterior_outputs import EdgeProbabilities, weighted
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -33,3 +33,7 @@ DAG_SUM_SECONDS_PER_TERM = 8e-9
 SUM_SETUP_SECONDS_PER_FAMILY = 2e-7
 SUM_BYTES_PER_FAMILY = 64
 WIDE_BYTES = 16  # one value in the WIDE semiring
+
+# Any posterior keeps the table, and each family's place in its factor, its prior and its probability.
+POSTERIOR_BYTES_PER_FAMILY = 96
+MCMC_BYTES_PER_DRAWN_FAMILY = 32  # for each variable in each kept draw

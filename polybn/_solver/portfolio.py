@@ -22,7 +22,13 @@ from polybn._runtime.context import RunContext
 from polybn._solver.race import HEAD_START, RacingSearch, race
 from polybn.dp._bounded.beam import DualSolution, beam_search
 from polybn.dp._dense.maximize import maximize_dense
-from polybn.dp._engine import FRONTIER_SHARE, QUICK_WORK, frontier_fits, frontier_steps, full_work
+from polybn.dp._engine import (
+    BRANCH_AND_BOUND_FRACTION,
+    QUICK_WORK,
+    branch_and_bound_fits,
+    branch_and_bound_steps,
+    full_work,
+)
 
 if TYPE_CHECKING:
     from polybn.lp._ilp.cluster_cuts import LagrangianBound
@@ -36,7 +42,7 @@ def solve_auto(state: SearchState, context: RunContext) -> None:
     work = full_work(state.table, context)
     if work > QUICK_WORK:
         Annealer(state, context, 1).catch_up(min(0.015, 0.02 * work))
-        _run_races(state, context, FRONTIER_SHARE * work)
+        _run_races(state, context, BRANCH_AND_BOUND_FRACTION * work)
     if state.proved_by:
         return
     context.check()
@@ -58,7 +64,7 @@ def _run_races(state: SearchState, context: RunContext, budget: float) -> None:
         context.add_work(HEAD_START)
         branch_and_cut(state, context, relaxations[0], Annealer(state, context, 3))
 
-    fits = frontier_fits(state.table, context)
+    fits = branch_and_bound_fits(state.table, context)
     first: list[RacingSearch] = [root, _subset_search] if fits else [root]
     if race(first, state, context, budget) != 0 or state.proved_by:
         return
@@ -71,7 +77,7 @@ def _run_races(state: SearchState, context: RunContext, budget: float) -> None:
 
 def _subset_search(state: SearchState, context: RunContext, initial_duals: DualSolution | None = None) -> None:
     annealer = Annealer(state, context, 5 if initial_duals else 4)
-    for spent in frontier_steps(state, context, initial_duals):
+    for spent in branch_and_bound_steps(state, context, initial_duals):
         annealer.catch_up(_ANNEALING_FRACTION * spent)
 
 

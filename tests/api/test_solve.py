@@ -30,7 +30,7 @@ def no_shortcut(monkeypatch):
     """Small tables take the paths of large ones."""
     for module in (dp_engine, portfolio):
         monkeypatch.setattr(module, "QUICK_WORK", 0.0)
-        monkeypatch.setattr(module, "FRONTIER_SHARE", math.inf)
+        monkeypatch.setattr(module, "BRANCH_AND_BOUND_FRACTION", math.inf)
     monkeypatch.setattr(portfolio, "HEAD_START", 0.0)
 
 

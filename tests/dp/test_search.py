@@ -11,7 +11,7 @@ from polybn._solver.components import single_component
 from polybn.dp._bounded import branch_and_bound
 from polybn.dp._bounded.beam import DualSolution, beam_search
 from polybn.dp._dense import maximize, pairwise
-from polybn.dp._engine import frontier_steps
+from polybn.dp._engine import branch_and_bound_steps
 from support import as_local_scores, as_table, assert_acyclic, optimum, random_frame, random_scores, random_table
 
 
@@ -78,7 +78,7 @@ def test_branch_and_bound_on_64_variables(seed):
         for child, own in enumerate(part):
             scores[name[child]] = {frozenset(name[p] for p in parents): score for parents, score in own.items()}
     state = SearchState(as_table(scores))
-    list(frontier_steps(state, RunContext(), beam=True))
+    list(branch_and_bound_steps(state, RunContext(), beam=True))
     assert_acyclic(state.table, state.incumbent)
     assert state.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
 

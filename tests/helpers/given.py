@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 import polybn
-from polybn._results.posterior_outputs import PosteriorOutputs
 from support import random_frame
 
 AWKWARD = [
@@ -51,13 +50,19 @@ def unproved_result(**changes):
     return dataclasses.replace(result_with("ABC", [("A", "C"), ("B", "C")]), **fields | changes)
 
 
-class GivenPosterior(PosteriorOutputs):
+class GivenPosterior(polybn.Posterior):
+    """A posterior with these edge probabilities, and no engine behind it."""
+
     def __init__(self, names, probabilities):
         matrix = [[probabilities.get((parent, child), 0.0) for child in names] for parent in names]
         index = pd.Index(names, tupleize_cols=False)
-        self.edges = pd.DataFrame(matrix, index, index)
-        self.adjacencies = self.edges + self.edges.to_numpy().T
-        self.settings, self.types, self.warnings = {"over": "dags"}, dict.fromkeys(names, "discrete"), ("A <doubt>.",)
+        edges = pd.DataFrame(matrix, index, index)
+        vars(self).update(edges=edges, adjacencies=edges + edges.to_numpy().T)
+        vars(self).update(settings={"over": "dags"}, warnings=("A <doubt>.",))
+
+    @property
+    def types(self):
+        return dict.fromkeys(self.edges.index, "discrete")
 
     def _summary(self):
         return "Exact posterior", {"evidence": "-1.5"}

@@ -1,39 +1,51 @@
-"""The approximate posterior: several chains over layerings, side by side."""
+"""The approximate posterior: settings, parallel chains and burn-in. The moves themselves are a `Sampler`'s."""
 
 import math
 import time
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from polybn._core.bitset import Flags, Floats, Ints, pack, unpack
-from polybn._core.errors import ConstraintError, OptionError, PolybnWarning, whole_number
+from polybn._core.bitset import Flags, Floats, Ints
+from polybn._core.errors import OptionError, PolybnWarning, whole_number
 from polybn._core.public import public
 from polybn._core.score_table import ScoreTable
-from polybn._posterior.exact import NO_NETWORK
-from polybn._posterior.factorization import BYTES_PER_FAMILY, Factorization
-from polybn._posterior.mcmc.diagnostics import FEWEST_DRAWS, convergence_diagnostics
-from polybn._posterior.mcmc.layering import ChainSegment, as_families, run_segment
+from polybn._posterior.engine import Diagnostics
+from polybn._posterior.factorization import Factorization
+from polybn._posterior.mcmc.diagnostics import MIN_DRAWS, worst_convergence
+from polybn._posterior.mcmc.layering import LayeringSampler
+from polybn._posterior.order_prior import OrderPrior
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import MCMC_BYTES_PER_DRAWN_FAMILY, POSTERIOR_BYTES_PER_FAMILY
 from polybn._runtime.task_pool import task_pool
 from polybn.dp._dense.normalization import log_sum_by_group
 
-_LARGEST_LAYER = 16
-# Rounds grow until they take this long: in this process, and on an executor, where each has its delay.
-_ROUND_SECONDS, _ROUND_SECONDS_AWAY = 0.125, 2.0
-_WORST_R_HAT, _FEWEST_EFFECTIVE = 1.05, 100
-_RARE = 0.02  # an edge that is present or absent less often than this has too few changes to judge
+_MAX_LAYER_SIZE = 16
+_MAX_R_HAT, _MIN_EFFECTIVE_DRAWS = 1.05, 100
+# The chains advance in rounds, which double in length until they take this long. An executor adds a delay to each.
+_ROUND_SECONDS, _ROUND_SECONDS_ON_EXECUTOR = 0.125, 2.0
 
 
 @public("polybn")
 @dataclass(frozen=True, kw_only=True)
 class MCMC:
-    """Settings of the approximate method.
+    """The settings of Markov chain Monte Carlo. Give them to `posterior` as `method`.
 
     Args:
-        chains: Independent chains, each from a random order.
-        draws: The networks that each chain keeps. As many again are drawn first, and dropped.
-        layer_size: The variables of a layer, whose orders are summed exactly. 1 is plain MCMC over orders.
+        chains: The number of independent chains, at least 2. Each starts from a random order.
+        draws: The number of networks that each chain keeps, at least 4. The same number is discarded first as burn-in.
+        layer_size: The number of variables in a layer, from 1 to 16. The orders within a layer are summed exactly, so
+            larger layers mix better, but each step costs more. 1 gives plain MCMC over orders.
+
+    Raises:
+        OptionError: A setting is out of range.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(500)
+        >>> polybn.posterior(data[["smoke", "bronc", "dysp"]], method=polybn.MCMC(chains=2, draws=500))
+        <Posterior: approximate, over orders, 3 variables>
     """
 
     chains: int = 4
@@ -42,93 +54,113 @@ class MCMC:
 
     def __post_init__(self) -> None:
         whole_number("chains", self.chains, least=2)
-        whole_number("draws", self.draws, least=FEWEST_DRAWS)
-        if whole_number("layer_size", self.layer_size, least=1) > _LARGEST_LAYER:
-            raise OptionError(f"layer_size must be at most {_LARGEST_LAYER}, not {self.layer_size}.")
+        whole_number("draws", self.draws, least=MIN_DRAWS)
+        if whole_number("layer_size", self.layer_size, least=1) > _MAX_LAYER_SIZE:
+            raise OptionError(f"layer_size must be at most {_MAX_LAYER_SIZE}, not {self.layer_size}.")
 
 
-class Chains:
-    """`rounds` may be read from another thread, and `conclude` uses as many as there are."""
+class Sampler(Protocol):
+    """The moves of a Markov chain over networks. All chains share one sampler, and it is sent to the workers."""
 
-    def __init__(self, outline: Factorization, settings: MCMC, context: RunContext) -> None:
-        self.precedes, self.settings = outline.precedes, settings
-        self.rounds: list[Ints] = []
-        need = BYTES_PER_FAMILY * outline.families + 32 * settings.chains * settings.draws * len(outline.limits)
+    def initial_state(self, rng: np.random.Generator) -> Any:
+        """Return a random starting state for one chain."""
+
+    def advance(self, state: Any, seeds: Ints, context: RunContext) -> tuple[Any, Ints]:
+        """Make one draw for each seed. Return the new state, and the drawn families as [draw, variable]."""
+
+
+# The sampler for each value of `over`. It is made from the score table, `Factorization.precedes` and the settings.
+SAMPLERS: dict[str, Callable[[ScoreTable, Flags, MCMC], Sampler]] = {
+    "orders": lambda table, precedes, settings: LayeringSampler(table, precedes, settings.layer_size),
+}
+
+
+class ChainSegment(NamedTuple):
+    """One chain's task in a round: the state that it starts from, and a seed for each draw."""
+
+    state: Any
+    seeds: Ints
+
+
+class MCMCEngine:
+    """The `PosteriorEngine` of `method="mcmc"`."""
+
+    settings_types: ClassVar[tuple[type, ...]] = (MCMC,)
+    chains: Ints | None = None
+    has_ancestors = False
+
+    def __init__(self, method: object, over: str, order_prior: OrderPrior) -> None:
+        if over not in SAMPLERS:
+            raise OptionError("MCMC is over orders only. Use over='orders', or method='exact'.")
+        if order_prior is not None:
+            raise OptionError("MCMC does not support order_prior. Leave it out, or use method='exact'.")
+        self.over, self.options = over, method if isinstance(method, MCMC) else MCMC()
+        self.settings: dict[str, Any] = {"method": "mcmc", **vars(self.options)}
+        self.rounds: list[Ints] = []  # each is [chain, draw, variable]
+
+    def plan(self, names: tuple[Hashable, ...], factorization: Factorization, context: RunContext) -> None:
+        """Check that the table and the draws fit in memory."""
+        self.precedes = factorization.precedes
+        drawn = self.options.chains * self.options.draws * len(names)
+        need = POSTERIOR_BYTES_PER_FAMILY * factorization.families + MCMC_BYTES_PER_DRAWN_FAMILY * drawn
         context.require_memory(need, "MCMC", "Lower max_parents or the number of draws, or raise memory_limit.")
 
-    def compute(self, table: ScoreTable, log_priors: Floats, context: RunContext) -> None:
-        self.table, settings = table, self.settings
-        # A variable that the layers put before another acts as one more parent of it. The chain needs the best first.
-        children = table.children()
-        ranked = np.lexsort((-table.scores, children))
-        self.ranked = ranked[table.scores[ranked] > -np.inf]
-        masks = table.masks | pack(self.precedes)[children]
-        starts = np.searchsorted(children[self.ranked], np.arange(table.variables + 1))
-        ordered = ScoreTable(starts, masks[self.ranked], table.scores[self.ranked])
-        if ((first := ordered.any_acyclic_choice()) < 0).any():
-            raise ConstraintError(NO_NETWORK)
-        rngs = np.random.default_rng(context.seed).spawn(settings.chains)
-        orders = [_random_order(unpack(ordered.masks[first], table.variables), rng) for rng in rngs]
-        enough = _ROUND_SECONDS if context.executor is None else _ROUND_SECONDS_AWAY
-        done, length, total = 0, 1, 2 * settings.draws
-        with context.stage("sampling"), task_pool((as_families(ordered), settings.layer_size), context) as pool:
+    def run(self, table: ScoreTable, log_priors: Floats, context: RunContext) -> None:
+        """Advance all chains in rounds. Each draw has its own seed, so the result does not depend on the rounds."""
+        self.table, sampler = table, SAMPLERS[self.over](table, self.precedes, self.options)
+        rngs = np.random.default_rng(context.seed).spawn(self.options.chains)
+        states = [sampler.initial_state(rng) for rng in rngs]
+        round_seconds = _ROUND_SECONDS if context.executor is None else _ROUND_SECONDS_ON_EXECUTOR
+        done, length, total = 0, 1, 2 * self.options.draws
+        with context.stage("sampling"), task_pool(sampler, context) as pool:
             while done < total:
-                context.report("sampling layerings", done / total)
+                context.report("sampling networks", done / total)
                 started, length = time.monotonic(), min(length, total - done)
                 seeds = [(rng.random(length) * 2**32).astype(np.int64) for rng in rngs]
-                ends = list(pool.side_by_side(run_segment, list(map(ChainSegment, orders, seeds))))
+                ends = list(pool.side_by_side(_run_segment, list(map(ChainSegment, states, seeds))))
                 self.rounds.append(np.array([choices for _, choices in ends]))
-                orders, done = [order for order, _ in ends], done + length
-                length *= 2 if time.monotonic() - started < enough else 1
+                states, done = [state for state, _ in ends], done + length
+                if time.monotonic() - started < round_seconds:
+                    length *= 2
 
-    def conclude(self) -> list[PolybnWarning] | None:
-        """Keep the second half of each chain. Return the doubts about it, or None if it is too short to use."""
-        rounds = list(self.rounds)
+    def finish(self) -> bool:
+        """Keep the second half of the draws so far. Return False if they are too few to use."""
+        rounds = list(self.rounds)  # a copy, because a stopped `run` may still append
         kept = sum(each.shape[1] for each in rounds) // 2
-        if kept < FEWEST_DRAWS:
-            return None
-        self.choices = self.ranked[np.concatenate(rounds, axis=1)[:, -kept:]]
-        self.rounds, table = [], self.table
-        self.shares: Floats = np.bincount(self.choices.ravel(), minlength=table.families) / self.choices[..., 0].size
-        mixings = [convergence_diagnostics(table.scores[self.choices].sum(axis=2)[..., None])]
-        for child in range(table.variables):
-            parents = unpack(table.masks[self.choices[..., child]], table.variables)
-            mixings.append(convergence_diagnostics(parents[..., np.abs(parents.mean(axis=(0, 1)) - 0.5) < 0.5 - _RARE]))
-        self.r_hat = max(float(each.r_hat.max(initial=1.0)) for each in mixings)
-        self.effective_draws = min(float(each.effective.min(initial=math.inf)) for each in mixings)
-        doubts = []
-        if kept < self.settings.draws:
-            doubts.append(
-                PolybnWarning(
-                    f"The chains were stopped with {kept:,} of their {self.settings.draws:,} draws each.",
-                    code="chains-stopped",
-                )
+        if kept < MIN_DRAWS:
+            return False
+        self.chains, self.rounds = np.concatenate(rounds, axis=1)[:, -kept:].copy(), []
+        self.networks: Ints = self.chains.reshape(-1, self.table.variables)
+        counts = np.bincount(self.networks.ravel(), minlength=self.table.families)
+        self.family_probabilities: Floats = counts / len(self.networks)
+        r_hat, effective = worst_convergence(self.table, self.chains)
+        warnings = []
+        if kept < self.options.draws:
+            message = f"The chains were stopped with {kept:,} of their {self.options.draws:,} draws each."
+            warnings.append(PolybnWarning(message, code="chains-stopped"))
+        if r_hat > _MAX_R_HAT or effective < _MIN_EFFECTIVE_DRAWS:
+            message = (
+                f"The chains have not mixed (R-hat {r_hat:.2f}, {effective:.0f} effective draws), so the probabilities "
+                "may be far off. Raise draws or layer_size."
             )
-        if self.r_hat > _WORST_R_HAT or self.effective_draws < _FEWEST_EFFECTIVE:
-            doubts.append(
-                PolybnWarning(
-                    f"The chains have not mixed (R-hat {self.r_hat:.2f}, {self.effective_draws:.0f} "
-                    "effective draws), so "
-                    "the probabilities may be far off. Give them more draws or larger layers.",
-                    code="not-mixed",
-                )
-            )
-        return doubts
+            warnings.append(PolybnWarning(message, code="not-mixed"))
+        self.diagnostics = Diagnostics(exact=False, r_hat=r_hat, effective_draws=effective, warnings=tuple(warnings))
+        return True
 
-    def log_mean(self, log_factors: Floats, context: RunContext) -> float:
-        logs = log_factors[self.choices].sum(axis=2).ravel()
-        return float(log_sum_by_group(logs, np.zeros(1, dtype=np.int64))[0]) - math.log(len(logs))
-
-    def draws(self, count: int, rng: np.random.Generator, context: RunContext) -> Ints:
-        pool = self.choices.reshape(-1, self.table.variables)
-        chosen: Ints = rng.choice(pool, count, replace=count > len(pool))
+    def sample(self, count: int, rng: np.random.Generator, context: RunContext) -> Ints:
+        """Pick among the kept draws, without replacement if there are enough."""
+        chosen: Ints = rng.choice(self.networks, count, replace=count > len(self.networks))
         return chosen
 
+    def log_expectation(self, log_factors: Floats, context: RunContext) -> float:
+        """Average the product over the kept draws."""
+        logs = log_factors[self.networks].sum(axis=1)
+        return float(log_sum_by_group(logs, np.zeros(1, dtype=np.int64))[0]) - math.log(len(logs))
 
-def _random_order(parents: Flags, rng: np.random.Generator) -> Ints:
-    """A random topological order of a DAG."""
-    order, waiting = [], np.ones(len(parents), dtype=bool)
-    while waiting.any():
-        order.append(rng.choice(np.flatnonzero(waiting & ~(parents & waiting).any(axis=1))))
-        waiting[order[-1]] = False
-    return np.array(order)
+    def ancestor_probabilities(self, context: RunContext) -> Floats:
+        """Refuse, because draws give no exact probabilities."""
+        raise NotImplementedError
+
+
+def _run_segment(sampler: Sampler, segment: ChainSegment, context: RunContext) -> tuple[Any, Ints]:
+    return sampler.advance(segment.state, segment.seeds, context)

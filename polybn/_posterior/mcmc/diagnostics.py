@@ -1,27 +1,32 @@
-"""How well chains agree: split R-hat, and the effective sample size by Geyer's initial monotone sequence.
+"""Convergence diagnostics: split R-hat, and the effective sample size by Geyer's initial monotone sequence.
 
-With each chain cut in two halves of n draws, W the mean of their variances and B/n the variance of their means,
+Each chain is cut into two halves of n draws. Let W be the mean of their variances, and B/n the variance of their means.
 
     V = (n - 1) / n · W + B / n,    R-hat = √(V / W),    ρ_t = 1 - (W - the mean autocovariance at lag t) / V.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polybn._core.bitset import Floats
+from polybn._core.bitset import Floats, Ints, unpack
+from polybn._core.score_table import ScoreTable
 
-FEWEST_DRAWS = 4
+MIN_DRAWS = 4
+_RARE = 0.02  # an edge that is present or absent less often than this changes too seldom to be diagnosed
 
 
-class Mixing(NamedTuple):
+class Convergence(NamedTuple):
+    """The split R-hat and the effective sample size of each quantity."""
+
     r_hat: Floats
     effective: Floats
 
 
-def convergence_diagnostics(traces: NDArray[Any]) -> Mixing:
-    """`traces` is [chain, draw, quantity]. A quantity that never changes counts as mixed."""
+def convergence_diagnostics(traces: NDArray[Any]) -> Convergence:
+    """Diagnose traces, given as [chain, draw, quantity]. A quantity that never changes counts as converged."""
     length = traces.shape[1] // 2
     halves = np.concatenate([traces[:, :length], traces[:, -length:]]).astype(float)
     total, means = len(halves) * length, halves.mean(axis=1, keepdims=True)
@@ -35,4 +40,15 @@ def convergence_diagnostics(traces: NDArray[Any]) -> Mixing:
     pairs = np.minimum.accumulate(correlations[: length - 1 : 2] + correlations[1::2], axis=0).clip(0)
     effective = total / np.maximum(2 * pairs.sum(axis=0) - 1, 1)
     with np.errstate(divide="ignore"):
-        return Mixing(np.where(constant, 1.0, np.sqrt(pooled / within)), np.where(constant, total, effective))
+        return Convergence(np.where(constant, 1.0, np.sqrt(pooled / within)), np.where(constant, total, effective))
+
+
+def worst_convergence(table: ScoreTable, chains: Ints) -> tuple[float, float]:
+    """Return the largest R-hat and the smallest effective sample size among the score and the uncertain edges."""
+    results = [convergence_diagnostics(table.scores[chains].sum(axis=2)[..., None])]
+    for child in range(table.variables):
+        parents = unpack(table.masks[chains[..., child]], table.variables)
+        uncertain = np.abs(parents.mean(axis=(0, 1)) - 0.5) < 0.5 - _RARE
+        results.append(convergence_diagnostics(parents[..., uncertain]))
+    r_hat = max(float(each.r_hat.max(initial=1.0)) for each in results)
+    return r_hat, min(float(each.effective.min(initial=math.inf)) for each in results)

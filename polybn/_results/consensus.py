@@ -1,0 +1,84 @@
+"""Networks that summarise a matrix of edge probabilities."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from polybn._core.errors import OptionError
+from polybn._formats.escaping import match
+from polybn._graph.network import Edge, Network, find_cycle
+
+_ARROW_FRACTION = 2 / 3  # a direction with this fraction of an edge's probability gets an arrow
+
+
+class EdgeProbabilities(Protocol):
+    """Anything with edge probabilities, such as a `Posterior`."""
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The probability of the edge from row to column."""
+
+    @property
+    def adjacencies(self) -> pd.DataFrame:
+        """The probability of an edge in either direction."""
+
+    @property
+    def types(self) -> Mapping[Hashable, str]:
+        """Each variable's type."""
+
+
+def probable_edges(posterior: EdgeProbabilities, threshold: float = 0.5) -> Network:
+    """Return the edges with at least this probability in either direction.
+
+    Each has its likelier direction, and the likeliest comes first. An edge with no clear direction is undirected.
+    """
+    if not isinstance(threshold, Real) or not 0 < threshold <= 1:
+        raise OptionError(f"threshold must be a probability above 0, not {threshold!r}.")
+    names = tuple(posterior.edges.index)
+    # Rounding makes equal probabilities tie, whatever the order in which their terms were added.
+    forward, joined = posterior.edges.to_numpy().round(9), posterior.adjacencies.to_numpy().round(9)
+    pairs = [(i, j) if forward[i, j] >= forward[j, i] else (j, i) for i, j in np.argwhere(np.triu(joined >= threshold))]
+    edges = {(names[i], names[j]): (i, j) for i, j in sorted(pairs, key=lambda pair: -forward[pair])}
+    undirected = frozenset(
+        edge for edge, pair in edges.items() if forward[pair] + 1e-8 < _ARROW_FRACTION * joined[pair]
+    )
+    probabilities = {edge: min(float(joined[pair]), 1.0) for edge, pair in edges.items()}
+    return Network(names, tuple(edges), undirected, posterior.types, probabilities)
+
+
+def consensus(posterior: EdgeProbabilities, threshold: float = 0.5) -> Network:
+    """Return the probable edges as a DAG.
+
+    An edge that would close a cycle is reversed, or left out if the reverse has probability 0.
+    """
+    probable, table = probable_edges(posterior, threshold), by_edge(posterior.edges)
+    edges: list[Edge] = []
+    for parent, child in probable.edges:
+        if not find_cycle([*edges, (parent, child)]):
+            edges.append((parent, child))
+        elif round(table[child, parent], 9) > 0:
+            edges.append((child, parent))
+    return Network(probable.variables, tuple(edges), types=probable.types)
+
+
+def weighted(network: Network, posterior: EdgeProbabilities) -> Network:
+    """Label each edge of a network with its probability. For an undirected edge, both directions count."""
+    if not isinstance(getattr(posterior, "edges", None), pd.DataFrame):
+        raise OptionError(f"posterior must be what polybn.posterior returns, not a {type(posterior).__name__}.")
+    names = match(network.variables, posterior.edges.index, "variable for this posterior:")
+    forward, joined = by_edge(posterior.edges), by_edge(posterior.adjacencies)
+    probabilities = {
+        edge: min((joined if edge in network.undirected else forward)[names[edge[0]], names[edge[1]]], 1.0)
+        for edge in network.edges
+    }
+    return replace(network, probabilities=probabilities)
+
+
+def by_edge(table: pd.DataFrame) -> dict[Edge, float]:
+    """Turn a matrix into a dictionary by (row, column). `.loc` would misread a name that is a tuple."""
+    rows = zip(table.index, table.to_numpy().tolist(), strict=True)
+    return {(parent, child): value for parent, row in rows for child, value in zip(table.columns, row, strict=True)}
