@@ -1,4 +1,4 @@
-"""Cut every method short on instances with a known optimum, and check each network and bound against it."""
+"""Stop every method early on instances with a known optimum, and check each network and bound against it."""
 
 import argparse
 import sys
@@ -18,18 +18,20 @@ def main() -> int:
     parser.add_argument("--limits", nargs="+", type=float, default=[0.03, 0.15, 0.8], metavar="SECONDS")
     options = parser.parse_args()
     known = pd.read_csv(options.reference).query("proved == 'yes'")
-    cut_short, wrong, overrun = 0, 0, 0.0
+    stopped, wrong, overrun = 0, 0, 0.0
     for name, optimum in zip(known["instance"], known["best_score"], strict=True):
         scores = polybn.read_scores(options.folder / f"{name}.jkl.xz")
         for method, limit in ((method, limit) for method in ("auto", "dp", "ilp") for limit in options.limits):
             started = time.perf_counter()
             result = polybn.solve(scores, method=method, time_limit=limit, progress=False)
             overrun = max(overrun, time.perf_counter() - started - limit)
-            cut_short += result.status != "optimal"
+            stopped += result.status != "optimal"
             if not result.score - SAME_SCORE <= optimum <= result.bound + SAME_SCORE:
                 wrong += 1
                 print(f"WRONG: {name} by {method} in {limit} s: {result.score} <= {optimum} <= {result.bound} fails")
-    print(f"{cut_short} runs were cut short, and {wrong} were wrong. The latest ended {overrun:.2f} s past its limit.")
+    print(
+        f"{stopped} runs were stopped early, and {wrong} were wrong. The latest ended {overrun:.2f} s past its limit."
+    )
     return int(wrong > 0)
 
 

@@ -1,4 +1,4 @@
-"""All reference scores on both paths; Gaussian BIC beside causal-learn's exact search; and 25 Gaussian variables."""
+"""Check compiled and plain scores against the reference values, and time Gaussian searches beside causal-learn's."""
 
 import argparse
 import importlib.util
@@ -17,16 +17,16 @@ import polybn
 from measure import in_warm_process, machine
 
 TOLERANCE = 1e-5
-LEAST_RATIO = 100
+MIN_RATIO = 100
 WITH_PARAMETERS = {"bdeu(ess=1)": polybn.BDeu(1), "bdeu(ess=10)": polybn.BDeu(10), "bds(ess=1)": polybn.BDs(1)}
 
 
-def linear_sample(variables: int, rows: int, most_parents: int, seed: int) -> pd.DataFrame:
+def linear_sample(variables: int, rows: int, max_parents: int, seed: int) -> pd.DataFrame:
     """Centred rows of a random linear Gaussian network, with its columns shuffled."""
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(rows, variables))
     for child in range(1, variables):
-        parents = rng.permutation(child)[: rng.integers(1, most_parents + 1)]
+        parents = rng.permutation(child)[: rng.integers(1, max_parents + 1)]
         slopes = rng.uniform(0.3, 1.0, len(parents)) * rng.choice([-1, 1], len(parents))
         values[:, child] += values[:, parents] / values[:, parents].std(axis=0) @ slopes
     return pd.DataFrame(values - values.mean(axis=0)).iloc[:, rng.permutation(variables)].add_prefix("x")
@@ -79,7 +79,7 @@ def beside_causal_learn(seed: int) -> dict[str, Any]:
         edges = [(frame.columns[parent], frame.columns[child]) for parent, child in np.argwhere(matrix)]
         same &= abs(polybn.score_dag(frame, edges) - result.score) <= TOLERANCE
     ratio = min(row["astar"], row["dp"]) / seconds
-    return {**row, "ratio": ratio, "same": same, "met": same and ratio >= LEAST_RATIO}
+    return {**row, "ratio": ratio, "same": same, "met": same and ratio >= MIN_RATIO}
 
 
 def peer_tasks(options: argparse.Namespace) -> list[dict[str, Any]]:

@@ -9,15 +9,15 @@ import pandas as pd
 import polybn
 
 
-def sample(seed: int, variables: int, hidden: int, rows: int, most_parents: int, most_levels: int) -> pd.DataFrame:
+def sample(seed: int, variables: int, hidden: int, rows: int, max_parents: int, max_levels: int) -> pd.DataFrame:
     """Rows of a random network, in shuffled column order. `hidden` common causes are left out, which makes it dense."""
     rng = np.random.default_rng(seed)
     values = np.zeros((rows, hidden + variables), dtype=int)
     for child in range(hidden + variables):
-        parents = rng.permutation(child)[: rng.integers(most_parents + 1)]
+        parents = rng.permutation(child)[: rng.integers(max_parents + 1)]
         parents = np.union1d(parents, rng.permutation(min(child, hidden))[:1]).astype(int)
-        chances = rng.dirichlet(np.full(rng.integers(2, most_levels + 1), 0.6), size=most_levels ** len(parents))
-        own = chances[values[:, parents] @ most_levels ** np.arange(len(parents))]
+        probabilities = rng.dirichlet(np.full(rng.integers(2, max_levels + 1), 0.6), size=max_levels ** len(parents))
+        own = probabilities[values[:, parents] @ max_levels ** np.arange(len(parents))]
         values[:, child] = (own.cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1)
     return pd.DataFrame(values[:, hidden + rng.permutation(variables)])
 

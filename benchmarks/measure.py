@@ -1,4 +1,4 @@
-"""Timing polybn in a process of its own, so that peak memory is that of one task."""
+"""Time polybn in a process of its own, so that peak memory is that of one task."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Running other programs on the same input. Each time is for the whole process."""
+"""Run other programs on the same input. Each time is for the whole process."""
 
 import math
 import re
@@ -88,7 +88,7 @@ def bene(script: Path, table: Path) -> Answer:
 
 
 def aps(program: Path, jkl: Path, over: str) -> tuple[float, float, np.ndarray]:
-    """Seconds, peak MiB and edge probabilities, in its default and leaner arithmetic. The variables are numbered."""
+    """Seconds, peak MiB and edge probabilities of APS with its default arithmetic. The variables are numbered."""
     answer, started = jkl.with_name("aps.jkl"), time.perf_counter()
     _, peak = with_peak([str(program), "ordermodular" if over == "orders" else "modular", str(jkl), str(answer)])
     seconds, weights = time.perf_counter() - started, polybn.read_scores(answer)

@@ -1,6 +1,6 @@
-"""Edge posteriors: against APS and its answers, at the largest sizes, within memory limits, and on Dask workers.
+"""Check and time edge probabilities: against APS, at the largest sizes, within memory limits, and on Dask workers.
 
-If its executable is given, APS runs in the same run. Otherwise its time is a stated one, from another machine. Peak
+If its executable is given, APS is timed here too. Otherwise its time was measured on another machine ("stated"). Peak
 memory is the whole process's, as the operating system reports it to the parent.
 """
 
@@ -58,7 +58,7 @@ def against_aps(options: argparse.Namespace) -> Rows:
 
 
 def from_tables(options: argparse.Namespace, tasks: list[tuple[str, int, str, int, int | None]]) -> Rows:
-    """`added_mib` is the peak less that of a process that only reads the table and estimates."""
+    """`added_mib` is the peak minus that of a process that only reads the table and estimates."""
     rows = []
     for name, variables, over, limit, memory in tasks:
         path = options.data / f"{name}.csv"
@@ -114,7 +114,7 @@ def main() -> int:
     parser.add_argument("--aps", type=lambda text: Path(text).resolve())
     options, failed = parser.parse_args(), False
     warnings.simplefilter("ignore", polybn.PolybnWarning)
-    print(machine(), "APS runs here." if options.aps else "APS's times are stated ones, so not firm.", sep="\n")
+    print(machine(), "APS runs here." if options.aps else "APS's times are from another machine.", sep="\n")
     for suite in options.suites:
         table = pd.DataFrame(SUITES[suite](options))
         print(f"\n{suite}\n{table.to_string(index=False, float_format='{:.2f}'.format)}", flush=True)

@@ -1,6 +1,6 @@
-"""From tables to pruned scores and to optima, beside GOBNILP and bene; and how scoring grows with the rows.
+"""Time scoring and solving from data, beside GOBNILP and bene, and measure how scoring grows with the rows.
 
-A peer whose executable is given runs in the same run. Otherwise its time is a stated one, from another machine.
+A peer whose executable is given is timed here too. Otherwise its time was measured on another machine ("stated").
 """
 
 import argparse
@@ -108,7 +108,7 @@ def main() -> int:
         print(f"\n{suite}\n{table.to_string(index=False, float_format='{:.3f}'.format)}", flush=True)
         if "peer" in table:
             here = options.gobnilp if suite == "scores" else options.bene
-            source = "run here" if here else "stated times from another machine, so not firm"
+            source = "run here" if here else "times from another machine, so the ratio is rough"
             print(f"geometric mean {geometric_mean(table['ratio']):.1f}x (peer: {source})", flush=True)
         failed |= not table["same"].all()
     return int(failed)

@@ -1,6 +1,6 @@
 """Solve a folder of score files, check each score, and print times, peak memory and ratios to the peers.
 
-A peer whose executable is given runs in the same run. Otherwise its time is the one stated in the reference file.
+A peer whose executable is given is timed here too. Otherwise its time is the one stated in the reference file.
 The exit code is 1 if a score or a bound contradicts a known optimum.
 """
 
@@ -105,7 +105,7 @@ def summarise(table: pd.DataFrame) -> None:
             table[f"{name}_x"] = ratios = peer / table[f"{name}_s"]
             print(f"{name}: {geometric_mean(ratios):.1f}x {label} (geometric mean), least {ratios.min():.1f}x")
     if (table[["gobnilp", "elsa"]] == "stated").any(axis=None):
-        print("Peer times marked 'stated' are from the reference file and another machine: those ratios are not firm.")
+        print("Peer times marked 'stated' are from the reference file and another machine: those ratios are rough.")
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""The whole process on the README's example: first with an empty kernel cache, then with a full one."""
+"""Time the whole process on the README's example: first with an empty kernel cache, then with a full one."""
 
 import os
 import statistics

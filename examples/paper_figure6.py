@@ -1,7 +1,7 @@
 """Figure 6 of Koivisto and Sood (2004): missing and extra edges on Parity1, exact against hill climbing.
 
-The climber is pyAgrum's (pip install pyagrum), on the K2 score with no parent limit. As with the paper's LibB, a run
-restarts from random networks and keeps the best; best is by the exact method's own score. As in the paper, a reversed
+Hill climbing is pyAgrum's (pip install pyagrum), on the K2 score with no parent limit. As with the paper's LibB, a run
+restarts from random networks and keeps the one that the exact method's score ranks highest. As in the paper, a reversed
 edge is both missing and extra, unless some network that is equivalent to the true one has it reversed.
 """
 
@@ -29,17 +29,17 @@ def errors(found: "nx.DiGraph[Any]", truth: "nx.DiGraph[Any]") -> tuple[int, int
 def climb(frame: pd.DataFrame, restarts: int, rng: np.random.Generator) -> "nx.DiGraph[Any]":
     import pyagrum
 
-    learner, names, ends = pyagrum.BNLearner(frame), list(frame), []
+    learner, names, local_optima = pyagrum.BNLearner(frame), list(frame), []
     learner.useScoreK2().useNoPrior().useGreedyHillClimbing().setNumberOfThreads(1)
     for _ in range(restarts):
         start, order = pyagrum.DAG(), rng.permutation(len(names)).tolist()
         start.addNodes(len(names))
-        for place, child in enumerate(order):
-            for parent in rng.permutation(order[:place])[: rng.integers(4)].tolist():
+        for position, child in enumerate(order):
+            for parent in rng.permutation(order[:position])[: rng.integers(4)].tolist():
                 start.addArc(parent, child)
         learner.setInitialDAG(start)
-        ends.append(nx.DiGraph((names[parent], names[child]) for parent, child in learner.learnDAG().arcs()))
-    return max(ends, key=lambda dag: polybn.score_dag(frame, dag, **MODEL))
+        local_optima.append(nx.DiGraph((names[parent], names[child]) for parent, child in learner.learnDAG().arcs()))
+    return max(local_optima, key=lambda dag: polybn.score_dag(frame, dag, **MODEL))
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from matplotlib.path import Path as Curve
 import polybn
 from paper import FOLDER_HELP, MODEL, alarm
 
-# The paper's three classes of probability: the least, and the line.
+# The paper's three classes of probability, each with its lower limit and the style and width of its line.
 CLASSES = {
     "0.99 to 1": (0.99, "solid", 1.8),
     "0.67 to 0.99": (0.67, "solid", 0.8),
@@ -25,15 +25,15 @@ CLASSES = {
 COLOURS = {"in the true network": "#222222", "reversed": "#0072b2", "not in it": "#d55e00"}
 
 Edge = tuple[Any, ...]
-Chances = dict[Edge, float]
+Probabilities = dict[Edge, float]
 
 
-def chances_of(found: "nx.DiGraph[Any] | polybn.Posterior") -> Chances:
+def edge_probabilities(found: "nx.DiGraph[Any] | polybn.Posterior") -> Probabilities:
     return dict.fromkeys(found.edges, 1.0) if isinstance(found, nx.DiGraph) else found.edges.stack().to_dict()
 
 
 def lay_out(truth: "nx.DiGraph[Any]", edges: set[Edge]) -> tuple[dict[Any, np.ndarray], dict[Edge, np.ndarray]]:
-    """PredecessorPrior for the variables, and for each edge of any panel the points of a curve that avoids them."""
+    """Return the position of each variable, and for each edge the points of a curve that avoids the variables."""
     graph = nx.nx_agraph.to_agraph(truth)
     graph.graph_attr.update(ranksep=0.3)
     graph.node_attr.update(shape="box", label="", height=0.22, width=0.06 + 0.07 * max(map(len, truth)))
@@ -43,8 +43,8 @@ def lay_out(truth: "nx.DiGraph[Any]", edges: set[Edge]) -> tuple[dict[Any, np.nd
     def points(text: str) -> np.ndarray:
         return np.array([point.split(",")[-2:] for point in text.split()], dtype=float)
 
-    places = {str(node): points(node.attr["pos"])[0] for node in graph.nodes()}
-    return places, {tuple(edge): points(edge.attr["pos"]) for edge in graph.edges()}
+    positions = {str(node): points(node.attr["pos"])[0] for node in graph.nodes()}
+    return positions, {tuple(edge): points(edge.attr["pos"]) for edge in graph.edges()}
 
 
 def draw_edge(axes: Axes, points: np.ndarray, colour: str, style: str, width: float) -> None:
@@ -55,20 +55,21 @@ def draw_edge(axes: Axes, points: np.ndarray, colour: str, style: str, width: fl
     axes.annotate("", points[0], points[-1], arrowprops=arrow)
 
 
-def draw(truth: "nx.DiGraph[Any]", panels: dict[str, Chances], path: Path, shaded: Sequence[Any] = ()) -> None:
-    """All panels share one layout."""
-    places, curves = lay_out(truth, {edge for panel in panels.values() for edge, p in panel.items() if p >= 0.33})
+def draw(truth: "nx.DiGraph[Any]", panels: dict[str, Probabilities], path: Path, shaded: Sequence[Any] = ()) -> None:
+    """Draw all panels with the same layout."""
+    positions, curves = lay_out(truth, {edge for panel in panels.values() for edge, p in panel.items() if p >= 0.33})
     figure = Figure(figsize=(17, 13), layout="constrained")
-    for number, (title, chances) in enumerate(panels.items(), 1):
+    for number, (title, probabilities) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(2, 2, number, title=title, frame_on=False, xticks=[], yticks=[])
-        for name, place in places.items():
+        for name, position in positions.items():
             box = {"boxstyle": "round", "fc": "#ffe9b3" if name in shaded else "#f2f2f2", "lw": 0.4}
-            axes.text(*place, name, ha="center", va="center", size=9, bbox=box)
-        for edge, chance in chances.items():
-            for _, style, width in [each for each in CLASSES.values() if chance >= each[0]][:1]:
+            axes.text(*position, name, ha="center", va="center", size=9, bbox=box)
+        for edge, probability in probabilities.items():
+            if reached := [each for each in CLASSES.values() if probability >= each[0]]:
+                _, style, width = reached[0]
                 kind = 0 if truth.has_edge(*edge) else 1 if truth.has_edge(*edge[::-1]) else 2
                 draw_edge(axes, curves[edge], list(COLOURS.values())[kind], style, width)
-        axes.update_datalim(np.vstack([*places.values(), *curves.values()]))
+        axes.update_datalim(np.vstack([*positions.values(), *curves.values()]))
         axes.autoscale_view()
     lines = [Line2D([], [], color="grey", ls=style, lw=width) for _, style, width in CLASSES.values()]
     lines += [Line2D([], [], color=colour) for colour in COLOURS.values()]
@@ -90,7 +91,7 @@ def main() -> None:
         "(c) Edge probabilities, 2,500 rows": polybn.posterior(frame, max_parents=5, **MODEL),
         "(d) Edge probabilities, 500 rows": polybn.posterior(frame[:500], max_parents=5, **MODEL),
     }
-    draw(truth, {title: chances_of(found) for title, found in panels.items()}, options.into / "figure4.png")
+    draw(truth, {title: edge_probabilities(found) for title, found in panels.items()}, options.into / "figure4.png")
     if options.folder:
         frame, truth, layers = alarm(options.folder)
         model = {**MODEL, "max_parents": 4, "constraints": layers}
@@ -101,7 +102,7 @@ def main() -> None:
         }
         draw(
             truth,
-            {title: chances_of(found) for title, found in panels.items()},
+            {title: edge_probabilities(found) for title, found in panels.items()},
             options.into / "figure5.png",
             layers.layers[0],
         )

@@ -1,7 +1,7 @@
 """The conjecture of Koivisto and Sood (2004, section 6.2): do layerings mix better than orders in the same time?
 
-Four chains run for the same seconds with each size of layer; layers of 1 are orders. The error is the largest among all
-edges, against the exact answer. Each figure is the median over the seeds.
+Four chains run for the same time with each layer size; layers of size 1 are orders. The error is the largest
+difference of any edge from its exact probability. Each figure is the median over the seeds.
 """
 
 import argparse

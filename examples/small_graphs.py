@@ -10,22 +10,22 @@ plt.rcParams.update({"figure.dpi": 80, "axes.spines.top": False, "axes.spines.ri
 
 
 def draw(graph, ax, title="", size=260):
-    """A graph on a circle. An edge that goes both ways is a line, as in an essential graph."""
+    """Draw a graph on a circle. An edge that goes both ways is a line, as in an essential graph."""
     step = 2 * math.pi / len(graph)
-    places = {name: (math.sin(step * i), math.cos(step * i)) for i, name in enumerate(sorted(graph))}
+    positions = {name: (math.sin(step * i), math.cos(step * i)) for i, name in enumerate(sorted(graph))}
     lines = [edge for edge in graph.edges if graph.has_edge(*edge[::-1])]
     arrows = [edge for edge in graph.edges if edge not in lines]
-    nx.draw_networkx_edges(graph, places, lines, ax=ax, arrows=False, edge_color=BLUE, width=1.5)
-    nx.draw_networkx_edges(graph, places, arrows, ax=ax, node_size=size, edge_color=BLUE, width=1.5, arrowsize=12)
-    nx.draw_networkx_nodes(graph, places, ax=ax, node_size=size, node_color="white", edgecolors=GREY)
-    nx.draw_networkx_labels(graph, places, ax=ax, font_size=9)
+    nx.draw_networkx_edges(graph, positions, lines, ax=ax, arrows=False, edge_color=BLUE, width=1.5)
+    nx.draw_networkx_edges(graph, positions, arrows, ax=ax, node_size=size, edge_color=BLUE, width=1.5, arrowsize=12)
+    nx.draw_networkx_nodes(graph, positions, ax=ax, node_size=size, node_color="white", edgecolors=GREY)
+    nx.draw_networkx_labels(graph, positions, ax=ax, font_size=9)
     ax.set(xlim=(-1.4, 1.4), ylim=(-1.4 if len(graph) > 3 else -0.9, 1.4), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     ax.set_title(title, fontsize=9)
 
 
 def gallery(graphs, titles=None, columns=6):
-    """Some small graphs side by side."""
+    """Draw some small graphs side by side."""
     columns, rows = min(columns, len(graphs)), math.ceil(len(graphs) / columns)
     figure = plt.figure(figsize=(1.7 * columns, 1.75 * rows))
     for number, graph in enumerate(graphs):

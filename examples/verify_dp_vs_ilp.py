@@ -14,13 +14,13 @@ import polybn
 
 
 def random_table(seed: int, variables: int, rows: int = 300) -> pd.DataFrame:
-    """A sample of a random network with up to three parents and two or three levels a variable."""
+    """Sample a random network with up to three parents and two or three levels per variable."""
     rng = np.random.default_rng(seed)
     values = np.zeros((rows, variables), dtype=int)
     for child in range(variables):
         parents = rng.permutation(child)[: rng.integers(4)]
-        chances = rng.dirichlet(np.full(rng.integers(2, 4), 0.7), size=3 ** len(parents))
-        own = chances[values[:, parents] @ 3 ** np.arange(len(parents))]
+        probabilities = rng.dirichlet(np.full(rng.integers(2, 4), 0.7), size=3 ** len(parents))
+        own = probabilities[values[:, parents] @ 3 ** np.arange(len(parents))]
         values[:, child] = (own.cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1)
     return pd.DataFrame(values)
 

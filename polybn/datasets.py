@@ -27,38 +27,90 @@ _PARITY2 = [0] * 78 + [3, 2, 3, 3, 2, 3, 1, 3, 3, 2, 3, 3, 2, 3, 3, 1, 3, 2, 3, 
 
 
 def asia(rows: int = 5000, *, seed: int = 0) -> tuple[pd.DataFrame, "nx.DiGraph[Any]"]:
-    """The chest clinic of Lauritzen and Spiegelhalter (1988): 8 variables with the values "yes" and "no"."""
+    """Sample the chest clinic network of Lauritzen and Spiegelhalter (1988).
+
+    It has 8 variables and 8 edges. "asia" and "tub" are rarely "yes", so in a small sample they can be constant.
+
+    Args:
+        rows: The number of rows.
+        seed: The seed for the rows. The network is the same for every seed.
+
+    Returns:
+        A data frame whose values are "yes" and "no", and the true DAG as a networkx graph.
+
+    Raises:
+        OptionError: `rows` is not a whole number of at least 1, or `seed` is not one of at least 0.
+
+    Examples:
+        >>> data, truth = polybn.datasets.asia(500)
+        >>> data.shape
+        (500, 8)
+        >>> sorted(truth.predecessors("dysp"))
+        ['bronc', 'either']
+    """
     rows, rng = whole_number("rows", rows, least=1), np.random.default_rng(whole_number("seed", seed, least=0))
     values: dict[str, Any] = {}
-    for name, (parents, chances) in _ASIA.items():
-        configuration = sum(values[parent] << place for place, parent in enumerate(reversed(parents)))
-        values[name] = (rng.random(rows) < np.array(chances)[configuration]).astype(int)
+    for name, (parents, probabilities) in _ASIA.items():
+        configuration = sum(values[parent] << bit for bit, parent in enumerate(reversed(parents)))
+        values[name] = (rng.random(rows) < np.array(probabilities)[configuration]).astype(int)
     frame = pd.DataFrame({name: np.where(column, "yes", "no") for name, column in values.items()})
     return frame, _graph({name: parents for name, (parents, _) in _ASIA.items()})
 
 
 def parity1(rows: int = 2500, *, seed: int = 0) -> tuple[pd.DataFrame, "nx.DiGraph[Any]"]:
-    """A noisy parity network like Parity1 of Koivisto and Sood (2004): x1 to x22, 31 edges, at most 4 parents.
+    """Sample a noisy parity network like Parity1 of Koivisto and Sood (2004).
 
-    Each variable is the parity of its parents, flipped at its own noise rate, so that a part of its parents says little
-    about it. The paper gives neither edges nor rates in its text. These are one fixed draw; `seed` varies the rows.
+    It has the variables x1 to x22, 31 edges, and at most 4 parents per variable. Each variable is the parity of its
+    parents, flipped at its own noise rate. So a subset of the parents says little about it, and greedy search does
+    badly. The paper's text gives neither the edges nor the rates: ours are one fixed random choice.
+
+    Args:
+        rows: The number of rows.
+        seed: The seed for the rows. The network is the same for every seed.
+
+    Returns:
+        A data frame whose values are 0 and 1, and the true DAG as a networkx graph.
+
+    Raises:
+        OptionError: `rows` is not a whole number of at least 1, or `seed` is not one of at least 0.
+
+    Examples:
+        >>> data, truth = polybn.datasets.parity1(100)
+        >>> data.shape, truth.number_of_edges()
+        ((100, 22), 31)
     """
     return _parity(_PARITY1, rows, seed)
 
 
 def parity2(rows: int = 2500, *, seed: int = 0) -> tuple[pd.DataFrame, "nx.DiGraph[Any]"]:
-    """A network like their Parity2: x1 to x78 have no parents, and x79 to x100 have at most 3. See `parity1`."""
+    """Sample a noisy parity network like Parity2 of Koivisto and Sood (2004).
+
+    The variables x1 to x78 have no parents, and x79 to x100 have at most 3. The values are made as in `parity1`.
+
+    Args:
+        rows: The number of rows.
+        seed: The seed for the rows. The network is the same for every seed.
+
+    Returns:
+        A data frame whose values are 0 and 1, and the true DAG as a networkx graph.
+
+    Raises:
+        OptionError: `rows` is not a whole number of at least 1, or `seed` is not one of at least 0.
+
+    Examples:
+        >>> data, truth = polybn.datasets.parity2(100)
+        >>> data.shape, truth.in_degree("x78"), truth.in_degree("x79")
+        ((100, 100), 0, 3)
+    """
     return _parity(_PARITY2, rows, seed)
 
 
 def _parity(degrees: list[int], rows: int, seed: int) -> tuple[pd.DataFrame, "nx.DiGraph[Any]"]:
     rows, rng = whole_number("rows", rows, least=1), np.random.default_rng(whole_number("seed", seed, least=0))
     design = np.random.RandomState(len(degrees))  # this generator's stream is frozen, so the network never changes
-    names, values, families = (
-        [f"x{number + 1}" for number in range(len(degrees))],
-        np.zeros((rows, len(degrees)), int),
-        {},
-    )
+    names = [f"x{number + 1}" for number in range(len(degrees))]
+    values = np.zeros((rows, len(degrees)), int)
+    families = {}
     for child, degree in enumerate(degrees):
         parents = np.sort(design.permutation(child)[:degree])
         noise = design.uniform(0.05, 0.2) if degree else design.uniform(0.4, 0.5)

@@ -36,7 +36,7 @@ def test_the_steps_of_table_1_give_the_evidence(script):
 
 def test_figure_4_is_drawn(script, tmp_path):
     figures = script("figures")
-    panels = {"true": figures.chances_of(TRUTH), "edges": figures.chances_of(polybn.posterior(FRAME))}
+    panels = {"true": figures.edge_probabilities(TRUTH), "edges": figures.edge_probabilities(polybn.posterior(FRAME))}
     figures.draw(TRUTH, panels, tmp_path / "figure.png")
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 
