@@ -1,10 +1,12 @@
-"""The command in unusual surroundings: a code page, no compiler, and a clone without links."""
+"""The command in unusual surroundings: a code page, no compiler, a limit on file size, and a clone without links."""
 
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import polybn
 from polybn._cli import cli, run_command
@@ -38,6 +40,18 @@ def test_a_disabled_compiler_is_one_clear_error():
     (line,) = finished.stderr.decode().splitlines()
     assert line.startswith("Error:")
     assert "NUMBA_DISABLE_JIT" in line
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on file size")
+def test_a_limit_on_file_size_leaves_no_half_written_bytecode(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))"
+    # Only what the command itself imports is cached in the new folder.
+    cache = f"sys.pycache_prefix = {str(tmp_path)!r}; sys.dont_write_bytecode = False"
+    for before in (limit, "pass"):
+        finished = run_python(
+            "-c", f"import sys; from polybn.__main__ import main; {cache}; {before}; main()", "--version"
+        )
+        assert finished.returncode == 0, finished.stderr
 
 
 def test_an_early_end_of_file_is_not_called_an_interrupt(monkeypatch, capsys):

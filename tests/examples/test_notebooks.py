@@ -1,3 +1,4 @@
+import importlib.util
 from pathlib import Path
 
 import nbclient
@@ -5,6 +6,7 @@ import nbformat
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+HAS_NORMALIZ = importlib.util.find_spec("PyNormaliz") is not None
 
 
 def kinds_of_output(notebook):
@@ -18,6 +20,8 @@ def test_a_notebook_runs_and_is_saved_with_its_outputs(name):
     saved = kinds_of_output(notebook)
     assert "picture" in saved
     assert "stderr" not in saved
+    if name != "encodings" and not HAS_NORMALIZ:
+        pytest.skip("PyNormaliz is not installed")
     nbclient.execute(notebook, cwd=str(EXAMPLES), coalesce_streams=True, timeout=300)
     # A first use of matplotlib may say on standard error that it builds its font cache.
     assert [kind for kind in kinds_of_output(notebook) if kind != "stderr"] == saved

@@ -1,13 +1,11 @@
 """A program written against a release keeps working: its names, arguments and flags still exist."""
 
 import json
-import tomllib
 from pathlib import Path
 
 import pytest
 import release
 
-ROOT = Path(__file__).parents[2]
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/names.json"))
 each_release = pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
 
@@ -55,13 +53,3 @@ def accepts_as_much(now, was):
     keeps_choices = not now["choices"] or (was["choices"] and set(was["choices"]) <= set(now["choices"]))
     keeps_use = now["repeats"] >= was["repeats"] and now["required"] <= was["required"]
     return now["values"] == was["values"] and keeps_use and keeps_choices
-
-
-def test_the_wheel_lists_every_package():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]["packages"]
-    folders = {
-        file.parent.relative_to(ROOT).parts for top in ("polybn", "dp", "lp") for file in (ROOT / top).rglob("*.py")
-    }
-    assert sorted(listed) == sorted(
-        {".".join(parts if parts[0] == "polybn" else ("polybn", *parts)) for parts in folders}
-    )

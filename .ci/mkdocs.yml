@@ -1,0 +1,68 @@
+# Build the manual and the reference into build/site: mkdocs build -f .ci/mkdocs.yml
+site_name: polybn
+site_description: Learn the provably best Bayesian network from a table
+docs_dir: ../docs
+site_dir: ../build/site
+strict: true
+use_directory_urls: false  # so that the pages also open from a folder
+hooks: [site_pages.py]
+watch: [../README.md, ../polybn, ../dp, ../lp]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+# site_pages.py adds the home page, and a page of reference for each public name.
+nav:
+  - Home: index.md
+  - Manual:
+      - tutorial.md
+      - solving.md
+      - posteriors.md
+      - scores.md
+      - constraints.md
+      - files.md
+      - outputs.md
+      - large.md
+      - imsets.md
+      - polytopes.md
+      - relaxations.md
+      - methods.md
+      - performance.md
+  - Reference:
+      - api.md
+  - Contributing:
+      - architecture.md
+
+theme:
+  name: material
+  font: false  # the site loads nothing from other hosts
+  features: [navigation.tabs, navigation.footer, content.code.copy]
+
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [..]
+          options:
+            allow_inspection: false
+            docstring_options: {warn_missing_types: false}
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 1
+            inherited_members: true
+            line_length: 90
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false

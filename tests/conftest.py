@@ -1,0 +1,38 @@
+"""Skip what needs Normaliz where it is not installed, and keep coverage from slowing Numba's compiler."""
+
+import importlib.util
+import sys
+from types import SimpleNamespace
+
+import pytest
+from numba.core.dispatcher import Dispatcher
+
+HAS_NORMALIZ = importlib.util.find_spec("PyNormaliz") is not None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def skip_at_the_first_use_of_a_missing_normaliz():
+    def skip(*arguments, **options):
+        pytest.skip("PyNormaliz is not installed")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not HAS_NORMALIZ:
+            patch.setitem(sys.modules, "PyNormaliz", SimpleNamespace(Cone=skip, NmzSetNumberOfNormalizThreads=skip))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_without_tracing():
+    compile_ = Dispatcher.compile
+
+    def untraced(dispatcher, signature):
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            return compile_(dispatcher, signature)
+        finally:
+            sys.settrace(tracer)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Dispatcher, "compile", untraced)
+        yield
