@@ -33,13 +33,13 @@ from ._results.result import Result as Result
 from ._results.result import load_result as load_result
 from ._results.top_classes import TopClasses as TopClasses
 from ._results.verification import Verification as Verification
-from ._scores.base import AIC as AIC
-from ._scores.base import BIC as BIC
-from ._scores.base import FNML as FNML
-from ._scores.base import K2 as K2
-from ._scores.base import QNML as QNML
-from ._scores.base import BDeu as BDeu
-from ._scores.base import BDs as BDs
-from ._scores.base import BGe as BGe
+from ._scores.dirichlet import K2 as K2
+from ._scores.dirichlet import BDeu as BDeu
+from ._scores.dirichlet import BDs as BDs
+from ._scores.gaussian import BGe as BGe
+from ._scores.likelihood import AIC as AIC
+from ._scores.likelihood import BIC as BIC
+from ._scores.nml import FNML as FNML
+from ._scores.nml import QNML as QNML
 
 __version__: str

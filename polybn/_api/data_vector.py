@@ -100,7 +100,7 @@ def data_vector(data: Data, **options: Unpack[DataKeywords]) -> DataVector:
     if isinstance(source, Problem):
         raise OptionError("The data vector needs the data, and this is a table of local scores.")
     chosen = choose_score(source, problem_options)
-    if not chosen._equivalent:
+    if not chosen.is_score_equivalent:
         raise OptionError(
             f"The score {chosen} is not score equivalent, so it is not a function of the imset. Use one that is, such "
             "as bic or bdeu."

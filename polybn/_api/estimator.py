@@ -16,7 +16,8 @@ from polybn._graph.network import network_of
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._report.result import headline
 from polybn._results.result import record_of
-from polybn._scores.base import BDeu, BDs
+from polybn._scores.base import Score
+from polybn._scores.dirichlet import BDeu, BDs
 
 try:
     from sklearn.base import BaseEstimator
@@ -136,7 +137,7 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
             return ours, kind if self.types is None else self.types
         if name in ("ll-d", "ll-g", "ll-cg"):
             score = library("pgmpy.structure_score", "ExactSearch").get_scoring_method(name, frame)
-        if hasattr(score, "local_score"):
+        if hasattr(score, "local_score") and not isinstance(score, Score):
 
             def pgmpy_score(data: Any, child: Any, parents: tuple[Any, ...]) -> float:
                 return float(score.local_score(child, parents))

@@ -11,16 +11,19 @@ import numpy as np
 from polybn._check.network import check
 from polybn._check.rescoring import from_data, from_table
 from polybn._core.bitset import unpack
+from polybn._core.errors import emit
 from polybn._data.encoding import Data, Dataset
 from polybn._formats.result_json import Status
 from polybn._graph.cpdag import reversible_edges
 from polybn._problem.build import prepare
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import ProblemOptions
-from polybn._problem.problem import Problem, Specification, binding_types
+from polybn._problem.problem import Problem, Specification
 from polybn._results.result import Result
 from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import run_to_end, supervise
+from polybn._scores.base import banned_types
+from polybn._scores.chance_edges import chance_edge_warning
 from polybn._solver.engines import Plan
 from polybn._solver.search import Search, SearchOutcome
 
@@ -80,6 +83,7 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
         problem.limits.tolist(),
     )
     counts = np.array([len(own) for own in parents])
+    _warn_of_chance_edges(problem, int(counts.sum()), context)
     at_limit = (counts == problem.limits) & (counts < rules.allowed.sum(axis=1))
     return Result(
         _variables=names,
@@ -109,6 +113,16 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
     )
 
 
+def _warn_of_chance_edges(problem: Specification, edges: int, context: RunContext) -> None:
+    """Warn at most once in a run, which may build several results. Without the data there is no estimate."""
+    if problem.dataset is None or problem.score is None or any(w.code == "chance-edges" for w in context.warnings):
+        return
+    if warning := chance_edge_warning(problem.dataset, problem.score, problem.rules, problem.prior, edges):
+        context.add_warnings([warning])
+        for new in context.new_warnings():
+            emit(new)
+
+
 def _check_network(problem: Specification, outcome: SearchOutcome, parents: list[list[int]]) -> float:
     """Give the checker the network by name, with scores from what the user gave. Return the checked score."""
     names, source = problem.names, problem.source
@@ -126,5 +140,6 @@ def _check_network(problem: Specification, outcome: SearchOutcome, parents: list
         problem.constraints,
         dict(zip(names, problem.limits.tolist(), strict=True)),
         lambda child, family: score_of[child],
-        dict(zip(names, binding_types(problem.score, problem.types), strict=False)),
+        dict(zip(names, problem.types, strict=False)),
+        banned_types(problem.score),
     )

@@ -51,7 +51,8 @@ def posterior(
         order_prior: Weights on each variable's predecessors, for the exact sum over orders. Either a mapping from a
             variable to one weight for each position, or a function from (variable, frozenset of predecessors) to a
             weight.
-        score: As in `solve`, but the default is BDeu for discrete data and BGe for continuous data.
+        score: As in `solve`, but the default is BDeu for discrete data. For continuous data it is BGe with its prior
+            scaled to each column's variance, so that the probabilities do not depend on the units.
         max_parents: As in `solve`. All parent sets within the limit are kept in memory.
         constraints: As in `solve`. Layers also restrict the orders, and make the sum much faster.
         types: As in `solve`.

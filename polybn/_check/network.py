@@ -1,7 +1,7 @@
-"""The check that every answer passes. It works from the user's own constraints, with no code of the engines."""
+"""The check that every answer must pass. It reads the user's own constraints, and uses no code of the engines."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from polybn._core.errors import CheckError
@@ -17,9 +17,23 @@ def check(
     limits: Mapping[Hashable, int],
     rescore: Callable[[Hashable, tuple[Hashable, ...]], float],
     types: Mapping[Hashable, str] | None = None,
+    banned_types: Collection[tuple[str, str]] = (),
 ) -> float:
-    """Raise unless the network is acyclic, meets the constraints and has the claimed score. Return that score."""
-    for fault in _faults(parents, constraints, limits, types or {}):
+    """Check that a network is acyclic, meets the constraints and has the claimed score. Return its recomputed score.
+
+    Args:
+        parents: The network, as each variable's parents.
+        claimed: The score that the engine reported.
+        constraints: The user's constraints.
+        limits: The most parents of each variable.
+        rescore: Computes the local score of a child with its parents.
+        types: The type of each variable, if known.
+        banned_types: The pairs (parent's type, child's type) that no edge may have.
+
+    Raises:
+        CheckError: The network fails the check.
+    """
+    if fault := next(_faults(parents, constraints, limits, types or {}, banned_types), None):
         raise _failure(fault)
     terms = [rescore(child, family) for child, family in parents.items()]
     score = math.fsum(terms)
@@ -29,10 +43,14 @@ def check(
 
 
 def _faults(
-    parents: Parents, constraints: Constraints, limits: Mapping[Hashable, int], types: Mapping[Hashable, str]
+    parents: Parents,
+    constraints: Constraints,
+    limits: Mapping[Hashable, int],
+    types: Mapping[Hashable, str],
+    banned_types: Collection[tuple[str, str]],
 ) -> Iterator[str]:
     if set(parents) != set(limits):
-        yield "it does not have the table's variables"
+        yield "it does not have the problem's variables"
     try:
         TopologicalSorter(parents).prepare()
     except CycleError as error:
@@ -48,11 +66,11 @@ def _faults(
         "enters a root": {edge for edge in edges if edge[1] in constraints.roots},
         "leaves a leaf": {edge for edge in edges if edge[0] in constraints.leaves},
         "goes against the layers": {edge for edge in edges if layer.get(edge[0], 0) > layer.get(edge[1], math.inf)},
-        "leads from a continuous variable to a discrete one": {
-            edge for edge in edges if (types.get(edge[0]), types.get(edge[1])) == ("continuous", "discrete")
-        },
     }
     yield from (f"the edge {edge} {fault}" for fault, found in offenders.items() for edge in found)
+    for parent, child in edges:
+        if (types.get(parent), types.get(child)) in banned_types:
+            yield f"the edge {(parent, child)} leads from a {types[parent]} variable to a {types[child]} one"
 
 
 def _failure(fault: str) -> CheckError:

@@ -14,8 +14,8 @@ from polybn._data.read import MISSING_VALUES, read_table
 from polybn._graph.constraints import Constraints, combined
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._problem.local_scores import read_scores
-from polybn._scores.base import SCORES, BDeu, BDs
 from polybn._scores.priors import PARENT_PRIORS
+from polybn._scores.registry import SCORES, with_parameter
 
 Command = Callable[..., int]
 
@@ -24,9 +24,12 @@ _NAMES: dict[str, Any] = {"multiple": True, "metavar": "A,B,..."}
 _SHARED = [
     click.argument("file"),
     click.option(
-        "--score", metavar=f"[{'|'.join(SCORES)}]", help="The score.  [default: bic; for a posterior, bdeu or bge]"
+        "--score",
+        metavar=f"[{'|'.join(SCORES)}]",
+        help="The score.  [default: bic; for a posterior, bdeu or standardised bge]",
     ),
     click.option("--ess", type=float, help="The equivalent sample size of bdeu or bds.  [default: 1]"),
+    click.option("--penalty", type=float, help="Use bic with this multiple of its usual penalty.  [default: 1]"),
     click.option(
         "--max-parents",
         multiple=True,
@@ -134,10 +137,9 @@ def library_arguments(options: dict[str, Any], names: tuple[Hashable, ...]) -> d
     arguments["types"] = _types(options["types"], names, group)
     names = tuple(name for name in arguments["columns"] or names if name not in arguments["exclude"])
     arguments["max_parents"] = _max_parents(options["max_parents"], names, find)
-    if (ess := arguments.pop("ess")) is not None:
-        if (kind := {"bdeu": BDeu, "bds": BDs}.get(str(options["score"]).lower())) is None:
-            raise OptionError("--ess goes with --score bdeu or bds.")
-        arguments["score"] = kind(ess)
+    for parameter in ("ess", "penalty"):
+        if (value := arguments.pop(parameter)) is not None:
+            arguments["score"] = with_parameter(arguments["score"], parameter, value)
     return arguments
 
 

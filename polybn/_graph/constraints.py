@@ -102,12 +102,20 @@ class ParentRules:
     required: Flags
 
 
-def parent_rules(constraints: Constraints, names: Sequence[Hashable], types: Sequence[str] = ()) -> ParentRules:
-    """Translate constraints, or name the rules that contradict each other. `types` adds the rule of mixed data."""
+def parent_rules(
+    constraints: Constraints,
+    names: Sequence[Hashable],
+    types: Sequence[str] = (),
+    banned_types: Iterable[tuple[str, str]] = (),
+) -> ParentRules:
+    """Translate constraints, or name the rules that contradict each other.
+
+    `types` has each variable's type, and `banned_types` the pairs (parent's type, child's type) that no edge may have.
+    """
     numbers = VariableIndex(names)
     required = numbers.edge_flags(constraints.required)
     allowed = np.ones_like(required)
-    for rule, banned in _bans(constraints, numbers, types):
+    for rule, banned in _bans(constraints, numbers, types, banned_types):
         if (conflicts := required & banned).any():
             child, parent = np.argwhere(conflicts)[0]
             raise ConstraintError(f"The edge {names[parent]!r} -> {names[child]!r} is required, but {rule}.")
@@ -117,12 +125,15 @@ def parent_rules(constraints: Constraints, names: Sequence[Hashable], types: Seq
     return ParentRules(allowed, required)
 
 
-def _bans(constraints: Constraints, numbers: VariableIndex, types: Sequence[str]) -> Iterator[tuple[str, Flags]]:
+def _bans(
+    constraints: Constraints, numbers: VariableIndex, types: Sequence[str], banned_types: Iterable[tuple[str, str]]
+) -> Iterator[tuple[str, Flags]]:
     """Yield each rule that bans edges: its description, and a matrix that is true at each banned [child, parent]."""
     yield "no variable can be its own parent", np.eye(len(numbers), dtype=bool)
-    if "continuous" in types:
-        continuous = np.array(types) == "continuous"
-        yield "a continuous variable cannot be a parent of a discrete one", ~continuous[:, None] & continuous
+    for parent_type, child_type in banned_types:
+        if parent_type in types and child_type in types:
+            banned = np.outer(np.array(types) == child_type, np.array(types) == parent_type)
+            yield f"a {parent_type} variable cannot be a parent of a {child_type} one", banned
     yield "it is also forbidden", numbers.edge_flags(constraints.forbidden)
     if constraints.allowed is not None:
         yield "it is not among the allowed edges", ~numbers.edge_flags(constraints.allowed)

@@ -1,4 +1,4 @@
-"""The schedule of the search over orders: runs that grow longer, from random orders and from the best network."""
+"""The schedule of simulated annealing: runs that grow longer, from random orders and from the incumbent."""
 
 from functools import cached_property
 
@@ -11,9 +11,11 @@ from polybn._runtime.context import RunContext
 
 
 class Annealer:
-    """Improves a standing. Temperatures are shares of the best network's mean shortfall a variable.
+    """Improves the incumbent of a search state.
 
-    Annealers on the same table differ in their `stream`, so that they do not repeat each other's runs.
+    Temperatures are given as fractions of the *shortfall*: the mean, over the variables, of how far the incumbent's
+    family scores below the variable's best one. Annealers on the same table should differ in their random `stream`, so
+    that they do not repeat each other's runs.
     """
 
     def __init__(self, state: SearchState, context: RunContext, stream: int = 0) -> None:
@@ -23,10 +25,12 @@ class Annealer:
 
     @cached_property
     def search(self) -> OrderSearch:
+        """The search over orders. It is built on first use, because a small problem may never need it."""
         return OrderSearch(self.table)
 
     def run_once(self) -> None:
-        if not self.runs:  # a quick descent, so that the shortfall is that of a fair network
+        """Make the next run. Every third one starts from the incumbent, at a lower temperature."""
+        if not self.runs:  # a quick greedy run first, so that the shortfall is that of a reasonable network
             self._anneal(self.rng.random(self.table.variables), 1e-6, 1e-6, 5)
         sweeps = 100 << min(self.runs // 12, 5)
         if self.runs % 3 < 2:
@@ -36,11 +40,11 @@ class Annealer:
         self.runs += 1
 
     def polish(self, priority: Floats) -> None:
-        """A short, cool run from an order that is thought to be good."""
+        """Make a short run at a low temperature, from a promising order. Variables with a low priority come first."""
         self._anneal(priority, 0.01, 1e-4, 10)
 
     def catch_up(self, work: float) -> None:
-        """Go on until the work done, in nominal seconds, reaches `work`."""
+        """Make runs until their total deterministic time reaches `work`, or the incumbent is proved optimal."""
         while self.work < work and not self.state.proved_by:
             self.run_once()
 

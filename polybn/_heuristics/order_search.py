@@ -1,7 +1,8 @@
-"""Good networks by simulated annealing over orders of the variables.
+"""Finding good networks by simulated annealing over orders of the variables.
 
-An order gives each variable its best family among its predecessors. A move takes one variable out, works out in one
-sweep what each other position would gain, and draws a position with probability proportional to e^(gain / temperature).
+An order gives each variable its best family among those whose parents come earlier. A move takes one variable out,
+computes in one sweep the gain in score at every other position, and draws a position with probability proportional to
+e^(gain / temperature). A *choice* is a network, given as the row in the score table of each variable's family.
 """
 
 import math
@@ -15,27 +16,34 @@ from polybn._core.jit import helper, inlined, int64, kernel
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
 
-_STEP_WORK = 10**7
+_WORK_PER_CALL = 10**7
 
 
 class ByParent(NamedTuple):
-    """The families of v that have the parent p are families[starts[i]:starts[i + 1]] for i = v n + p, best first."""
+    """An index of the families by child and parent.
+
+    With n variables, the families of v that have the parent p are families[starts[i]:starts[i + 1]] for i = v n + p.
+    The best comes first.
+    """
 
     starts: Ints
     families: NDArray[np.int32]
 
 
 class Ordering(NamedTuple):
+    """The current order with its network, and the results of the sweep for the variable that is being moved."""
+
     order: Ints
-    before: Ints  # each variable's predecessors, as a mask; the last row is scratch
+    before: Ints  # [variable]: its predecessors, as a bit mask. One more row is scratch.
     choice: Ints
-    # For the variable being moved, by target position: the gain, its family, and that of the variable it passes there.
-    gain: Floats
-    own: Ints
-    passed: Ints
+    gain: Floats  # [position]: the change in score if the variable moves there
+    own: Ints  # [position]: its family if it moves there
+    passed: Ints  # [position]: the new family of the variable that is there now, once the moved one has passed it
 
 
 class OrderSearch:
+    """Runs the annealing kernel on one score table."""
+
     def __init__(self, table: ScoreTable) -> None:
         self.table = table
         counts, families = [np.zeros(1, dtype=np.int64)], []
@@ -47,7 +55,7 @@ class OrderSearch:
         self.move_work = table.variables + table.families // table.variables
 
     def anneal(self, priority: Floats, temperatures: Floats, rng: np.random.Generator, context: RunContext) -> Ints:
-        """The best choice met in one move a temperature, starting from an order that follows `priority` (low first)."""
+        """Make one move at each temperature, and return the best choice seen. Low `priority` starts first."""
         variables, words = self.table.variables, self.table.masks.shape[1]
         state = Ordering(
             np.argsort(priority, kind="stable"),
@@ -59,7 +67,7 @@ class OrderSearch:
         )
         _start(self.table, state)
         best = state.choice.copy()
-        step = max(1, _STEP_WORK // self.move_work)
+        step = max(1, _WORK_PER_CALL // self.move_work)
         for first in range(0, len(temperatures), step):
             if context.stop_reason:
                 break
@@ -69,7 +77,7 @@ class OrderSearch:
 
 
 def positions(table: ScoreTable, choice: Ints) -> Floats:
-    """A priority under which an acyclic choice is an order's: the length of the longest path to each variable."""
+    """Return the length of the longest path to each variable. Sorting by it gives a topological order of `choice`."""
     children, parents = np.nonzero(unpack(table.masks[choice], table.variables))
     depth = np.zeros(table.variables)
     while (depth[parents] >= depth[children]).any():
@@ -79,7 +87,7 @@ def positions(table: ScoreTable, choice: Ints) -> Floats:
 
 @inlined
 def _first_inside(table: ScoreTable, variable: int, family: int, sets: Ints, row: int) -> int:
-    """A variable's first family, from `family` on, whose parents are all in sets[row]; -1 if there is none."""
+    """Return the variable's first family, from `family` on, whose parents are all in sets[row], or -1."""
     for candidate in range(family, table.starts[variable + 1]):
         if is_subset(table.masks, candidate, sets, row):
             return candidate
@@ -90,7 +98,7 @@ def _first_inside(table: ScoreTable, variable: int, family: int, sets: Ints, row
 def _with_parent(
     table: ScoreTable, by_parent: ByParent, variable: int, parent: int, family: int, sets: Ints, row: int
 ) -> int:
-    """The best family inside sets[row], given that `family` was the best before `parent` joined that set."""
+    """Return the best family inside sets[row], given that `family` was the best before `parent` joined that set."""
     index = variable * (len(table.starts) - 1) + parent
     for candidate in by_parent.families[by_parent.starts[index] : by_parent.starts[index + 1]]:
         if candidate >= family:
@@ -108,7 +116,7 @@ def _copy_mask(masks: Ints, source: int, target: int) -> None:
 
 @kernel
 def _start(table: ScoreTable, state: Ordering) -> None:
-    """Fill in the state from its order. A variable that has no family yet waits for the first place where it has."""
+    """Fill in the state from its order. A variable with no usable family is moved back until it has one."""
     order, placed = state.order, len(state.order)
     for position in range(len(order)):
         for later in range(position, len(order)):
@@ -123,36 +131,36 @@ def _start(table: ScoreTable, state: Ordering) -> None:
 
 @helper
 def _sweep(table: ScoreTable, by_parent: ByParent, state: Ordering, position: int, direction: int) -> int:
-    """Work out the gain of each position in one direction. Return the last one that leaves everyone a family."""
+    """Compute the gain of each position in one direction. Return the last one at which every variable has a family."""
     before, scratch, variable = state.before, len(state.order), state.order[position]
     own, others_gain = state.choice[variable], 0.0
     _copy_mask(before, variable, scratch)
     while 0 <= position + direction < len(state.order):
         other = state.order[position + direction]
-        theirs = state.choice[other]
+        other_family = state.choice[other]
         flip(before, scratch, other)
         flip(before, other, variable)
         if direction > 0:
             own = _with_parent(table, by_parent, variable, other, own, before, scratch)
-            if has(table.masks, theirs, variable):
-                theirs = _first_inside(table, other, theirs, before, other)
+            if has(table.masks, other_family, variable):
+                other_family = _first_inside(table, other, other_family, before, other)
         else:
-            theirs = _with_parent(table, by_parent, other, variable, theirs, before, other)
+            other_family = _with_parent(table, by_parent, other, variable, other_family, before, other)
             if has(table.masks, own, other):
                 own = _first_inside(table, variable, own, before, scratch)
         flip(before, other, variable)
-        if own < 0 or theirs < 0:
+        if own < 0 or other_family < 0:
             break
         position += direction
-        others_gain += table.scores[theirs] - table.scores[state.choice[other]]
+        others_gain += table.scores[other_family] - table.scores[state.choice[other]]
         state.gain[position] = others_gain + (table.scores[own] - table.scores[state.choice[variable]])
-        state.own[position], state.passed[position] = own, theirs
+        state.own[position], state.passed[position] = own, other_family
     return position
 
 
 @inlined
 def _draw(gain: Floats, temperature: float, uniform: float) -> int:
-    """An index drawn in proportion to e^(gain / temperature). The gains are overwritten."""
+    """Draw an index in proportion to e^(gain / temperature). The gains are overwritten."""
     top = -math.inf
     for value in gain:
         top = max(top, value)
@@ -171,6 +179,7 @@ def _draw(gain: Floats, temperature: float, uniform: float) -> int:
 
 @inlined
 def _move(state: Ordering, position: int, target: int) -> None:
+    """Move a variable to `target`, one swap at a time, with the families that the sweep found."""
     variable, direction = state.order[position], 1 if target > position else -1
     while position != target:
         other = state.order[position + direction]
@@ -193,6 +202,7 @@ def _total(table: ScoreTable, choice: Ints) -> float:
 def _anneal(
     table: ScoreTable, by_parent: ByParent, state: Ordering, temperatures: Floats, uniforms: Floats, best: Ints
 ) -> None:
+    """Make one move at each temperature, and keep the best choice in `best`. A move uses two uniform numbers."""
     best_score = _total(table, best)
     for move in range(len(temperatures)):
         position = int(uniforms[move, 0] * len(best))

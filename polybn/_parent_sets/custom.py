@@ -1,4 +1,4 @@
-"""The walk for a user's score function, of which nothing is known: every family is scored."""
+"""Enumeration for a score with no compiled formula, such as a user's function. It has no bounds, so it skips no set."""
 
 import math
 import threading
@@ -6,38 +6,39 @@ import threading
 import numpy as np
 
 from polybn._core.bitset import Ints
-from polybn._parent_sets.enumeration import Batch, Level, ParentSetEnumerator, Scored
-from polybn._parent_sets.pruning import CLOSED
+from polybn._parent_sets.enumeration import Batch, BatchScores, Level, ParentSetEnumerator
+from polybn._parent_sets.pruning import PRUNED
 from polybn._parent_sets.request import Families, ScoringRequest
 from polybn._runtime.context import RunContext
-from polybn._scores.base import UserScore
 
-_STEP_CALLS = 256
+_CALLS_PER_BATCH = 256
 
 
-class FunctionWalk(ParentSetEnumerator):
-    """The function need not be safe for threads: it is called once at a time, and not again after it has failed."""
+class CustomEnumerator(ParentSetEnumerator):
+    """Calls `Score.local_score` for each family.
+
+    The score need not be thread-safe: there is one call at a time, and none after a call has failed.
+    """
 
     def __init__(self, request: ScoringRequest, children: Ints, context: RunContext, found: list[Families]) -> None:
         super().__init__(request, children, context, found, np.arange(len(request.names)))
-        self.step, self.lock = max(1, _STEP_CALLS // len(children)), threading.Lock()
+        self.batch_size, self.lock = max(1, _CALLS_PER_BATCH // len(children)), threading.Lock()
         self.failure: BaseException | None = None
 
-    def _score(self, batch: Batch, smaller: Level) -> Scored:
+    def _score(self, batch: Batch, smaller: Level) -> BatchScores:
         with self.lock:
             if self.failure:
                 raise self.failure
             try:
-                return self._call(batch)
+                return self._score_one_by_one(batch)
             except BaseException as error:
                 self.failure = error
                 raise
 
-    def _call(self, batch: Batch) -> Scored:
-        score, names, scores = self.request.score, self.request.names, np.full(batch.best.shape, -np.inf)
-        assert isinstance(score, UserScore)
-        for row, child in np.argwhere(batch.best != CLOSED).tolist():
+    def _score_one_by_one(self, batch: Batch) -> BatchScores:
+        score, data, scores = self.request.score, self.request.data, np.full(batch.best.shape, -np.inf)
+        assert data is not None
+        for row, child in np.argwhere(batch.best != PRUNED).tolist():
             self.context.check()
-            parents = tuple(names[parent] for parent in sorted(batch.parents[row].tolist()))
-            scores[row, child] = score._of(self.request.frame, names[self.children[child]], parents)
-        return Scored(scores, math.inf, np.zeros(len(scores)))
+            scores[row, child] = score.local_score(data, int(self.children[child]), sorted(batch.parents[row].tolist()))
+        return BatchScores(scores, math.inf, np.zeros(len(scores)))

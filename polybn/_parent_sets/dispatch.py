@@ -1,4 +1,4 @@
-"""The table of families: each child is scored in the way that suits its type, the score and the limits."""
+"""Choosing a scorer for each child, by its type, the score and the limits, and joining the results into a table."""
 
 from collections.abc import Callable, Iterable
 from itertools import compress
@@ -8,46 +8,44 @@ import numpy as np
 from polybn._core.bitset import Ints
 from polybn._core.errors import ConstraintError, listed
 from polybn._core.score_table import ScoreTable, build_table
-from polybn._parent_sets.custom import FunctionWalk
+from polybn._parent_sets.columns import moved_rows
+from polybn._parent_sets.custom import CustomEnumerator
 from polybn._parent_sets.discrete.lattice import score_lattice, suits_lattice
-from polybn._parent_sets.discrete.partition import moved_rows
-from polybn._parent_sets.discrete.scorer import DiscreteWalk
+from polybn._parent_sets.discrete.scorer import DiscreteEnumerator
 from polybn._parent_sets.enumeration import ParentSetEnumerator
-from polybn._parent_sets.gaussian.scorer import ContinuousWalk
+from polybn._parent_sets.gaussian.scorer import GaussianEnumerator
 from polybn._parent_sets.request import MEMORY_ADVICE, Families, ScoringRequest, check_families
 from polybn._runtime.context import RunContext
 
 
 def find_families(request: ScoringRequest, context: RunContext) -> list[Families]:
-    """The families of `request.children`, in pieces."""
+    """Score the families of `request.children`, and return them in several pieces."""
     children, found = request.children, list[Families]()
     if not request.prune:
         need = 3 * request.families() * (24 + len(request.names) // 8)
         context.require_memory(need, "A table without pruning", MEMORY_ADVICE)
-    if request.frame is not None:
+    if request.formula is None:
         check_families(request.families())
-        _walk(FunctionWalk, request, children, context, found)
+        _enumerate(CustomEnumerator, request, children, context, found)
         return found
     if request.measurements is not None:
-        continuous = request.measurements.places[children] >= 0
-        _walk(ContinuousWalk, request, children[continuous], context, found)
-        request = request._replace(children=(children := children[~continuous]))
+        continuous = request.measurements.column_index[children] >= 0
+        _enumerate(GaussianEnumerator, request, children[continuous], context, found)
+        children = children[~continuous]
+        request = request._replace(children=children)
     if len(children) and suits_lattice(request, context):
         return found + score_lattice(request, context)
     by_levels = np.lexsort((moved_rows(request.columns)[children], request.columns.levels[children]))
-    _walk(DiscreteWalk, request, children[by_levels], context, found)
+    _enumerate(DiscreteEnumerator, request, children[by_levels], context, found)
     return found
 
 
 def table_of(request: ScoringRequest, found: Iterable[Families]) -> ScoreTable:
-    """The table from the pieces of all children."""
+    """Join the pieces of all children into a table. Raise if the score rules out every acyclic network."""
     children, masks, scores = (np.concatenate(part) for part in zip(*found, strict=True))
     table = build_table(len(request.names), children, masks, scores)
-    rules_out = request.frame is not None or request.measurements is not None
-    if rules_out and (stuck := table.any_acyclic_choice() < 0).any():
-        cause = (
-            "the score function gives -inf" if request.measurements is None else "a fit has too few rows or is exact"
-        )
+    if not request.counts_only and (stuck := table.any_acyclic_choice() < 0).any():
+        cause = "the score function gives -inf" if request.formula is None else "a fit has too few rows or is exact"
         raise ConstraintError(
             f"No acyclic network has a score: {listed(compress(request.names, stuck))} has no usable parent set within "
             f"the constraints, because {cause}."
@@ -55,15 +53,16 @@ def table_of(request: ScoringRequest, found: Iterable[Families]) -> ScoreTable:
     return table
 
 
-def _walk(
-    kind: Callable[[ScoringRequest, Ints, RunContext, list[Families]], ParentSetEnumerator],
+def _enumerate(
+    enumerator: Callable[[ScoringRequest, Ints, RunContext, list[Families]], ParentSetEnumerator],
     request: ScoringRequest,
     children: Ints,
     context: RunContext,
     found: list[Families],
 ) -> None:
+    """Run one enumerator for each group of children that have the same required parents."""
     groups: dict[bytes, list[int]] = {}
     for child in children.tolist():
         groups.setdefault(request.rules.required[child].tobytes(), []).append(child)
     for group in groups.values():
-        kind(request, np.array(group), context, found).finish()
+        enumerator(request, np.array(group), context, found).run()

@@ -1,4 +1,4 @@
-"""What scoring costs, and scoring on an executor: each worker takes some of the children."""
+"""Estimating the cost of scoring, and scoring on an executor, where each worker takes some of the children."""
 
 from polybn._core.bitset import Ints
 from polybn._core.errors import PolybnWarning
@@ -9,31 +9,35 @@ from polybn._parent_sets.request import Families, ScoringRequest
 from polybn._runtime.context import RunContext
 from polybn._runtime.task_pool import task_pool
 
-_SMALL_WORK = 0.5
+_MIN_WORK_TO_DISTRIBUTE = 0.5
 
 
 def scoring_work(request: ScoringRequest) -> float:
-    """Nominal seconds on one thread, if no bound cuts anything. A call of a user's function counts as a millisecond."""
+    """Estimate the deterministic time on one thread, if nothing is pruned. An uncompiled score takes 1 ms a call."""
     families = float(min(request.families(), 10**200))
-    if request.frame is not None:
+    if request.formula is None:
         return 1e-3 * families
-    if request.measurements is not None and (request.measurements.places >= 0).all():
+    if request.measurements is not None and (request.measurements.column_index >= 0).all():
         return 1e-7 * families
     return families * (5e-8 + 1.5e-10 * len(request.columns.weights))
 
 
 def score_anywhere(request: ScoringRequest, context: RunContext) -> ScoreTable:
-    """Children share their counts, so there are no more groups of them than workers, and one if they share all."""
-    if context.executor is None or scoring_work(request) < _SMALL_WORK:
+    """Build the score table, on the run's executor if it has one and the work is large enough.
+
+    Children that are scored together share their counts, so there is at most one group of children for each worker.
+    The lattice shares all counts, so with it there is one group.
+    """
+    if context.executor is None or scoring_work(request) < _MIN_WORK_TO_DISTRIBUTE:
         return table_of(request, find_families(request, context))
-    shares_all = request.frame is None and request.measurements is None and suits_lattice(request, context)
-    count = 1 if shares_all else min(context.workers.slots, len(request.children))
+    one_group = request.counts_only and suits_lattice(request, context)
+    count = 1 if one_group else min(context.workers.slots, len(request.children))
     groups = [request.children[first::count] for first in range(count)]
     found: list[Families] = []
     with task_pool(request, context) as pool:
-        for families, doubts in pool.pieces(_score_group, groups, "scoring"):
+        for families, warnings in pool.pieces(_score_group, groups, "scoring"):
             found += families
-            context.add_warnings(doubts)
+            context.add_warnings(warnings)
     return table_of(request, found)
 
 

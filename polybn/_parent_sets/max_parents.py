@@ -1,4 +1,4 @@
-"""The limit on each variable's parents, and the prior on their number."""
+"""The limit on the number of each variable's parents."""
 
 import math
 from collections import Counter
@@ -14,16 +14,16 @@ from polybn._graph.constraints import ParentRules, VariableIndex
 
 MaxParents = int | Mapping[Any, int | None] | Literal["auto"] | None
 
-# max_parents="auto" keeps families × distinct rows within this budget. Fewer rows count as _FEWEST_ROWS.
+# max_parents="auto" keeps families × distinct rows within this budget. Fewer rows count as _MIN_ROWS.
 _AUTO_BUDGET = 2 * 10**10
-_FEWEST_ROWS = 1000
+_MIN_ROWS = 1000
 
 
 def parent_limits(max_parents: MaxParents, names: Sequence[Hashable], rules: ParentRules, rows: int | None) -> Ints:
-    """The most parents of each variable; n - 1 stands for no limit.
+    """Return the largest number of parents for each of the n variables, where n - 1 means no limit.
 
     "auto", and a variable that a mapping leaves out, get the largest limit whose work on `rows` distinct rows fits the
-    budget. With `rows` None nothing is left to count, and they get no limit.
+    budget. If the families are scored already, `rows` is None and such variables get no limit.
     """
     variables, required = len(names), rules.required.sum(axis=1)
     if isinstance(max_parents, Mapping):
@@ -48,7 +48,7 @@ def parent_limits(max_parents: MaxParents, names: Sequence[Hashable], rules: Par
     free = np.setdiff1d(np.arange(variables), list(given))
     if rows is not None and len(free):
         free_rules = ParentRules(rules.allowed[free], rules.required[free])
-        limits[free] = np.maximum(_largest_affordable(free_rules, max(rows, _FEWEST_ROWS)), required[free])
+        limits[free] = np.maximum(_largest_affordable(free_rules, max(rows, _MIN_ROWS)), required[free])
     return limits
 
 
@@ -61,7 +61,7 @@ def _largest_affordable(rules: ParentRules, rows: int) -> int:
 
 
 def count_families(rules: ParentRules, limits: Ints) -> int:
-    """The number of families within the rules and limits."""
+    """Count the families within the rules and limits."""
     required = rules.required.sum(axis=1)
     kinds = Counter(zip((rules.allowed.sum(axis=1) - required).tolist(), (limits - required).tolist(), strict=True))
     return sum(times * math.comb(options, size) for (options, most), times in kinds.items() for size in range(most + 1))

@@ -4,7 +4,7 @@ A network predicts the row by the product of these, so the posterior predictive 
 a product over families: one more sum, as for a modular feature.
 
 Dirichlet priors give (n_jk + a) / (n_j + r a). Under BGe the variables Y, l of them, follow a t distribution with the
-scale matrix R_Y, where R is the prior's t·I plus the data's sums of squares about their means. With ν degrees of
+scale matrix R_Y, where R is the prior's matrix plus the data's sums of squares about their means. With ν degrees of
 freedom, κ = ess_mean + rows, c = κ / (κ + 1) and the row d less those means, its log density is
 
     ln Γ((ν + l) / 2) - ln Γ(ν / 2) + l/2 · ln(c / π) - ½ ln |R_Y| - (ν + l)/2 · ln(1 + c d' R_Y⁻¹ d),
@@ -27,17 +27,18 @@ from polybn._core.jit import kernel
 from polybn._core.score_table import ScoreTable
 from polybn._data.encoding import Dataset
 from polybn._runtime.context import RunContext
-from polybn._scores.base import K2, K2_FORM, BDeu, BGe, Formula, Score
+from polybn._scores.base import BDEU_FORM, K2_FORM, Formula, NormalWishart, Score
 
 _FAMILIES_PER_STEP = 2**14
 
 
 def predictor(data: Dataset, score: Score | None, table: ScoreTable) -> Callable[[NDArray[Any], RunContext], Floats]:
     """A function from a coded row to its log probability under each family."""
-    if isinstance(score, BDeu | K2):
-        return partial(_dirichlet, data, score._formula(data.rows), table)
-    if isinstance(score, BGe):
-        return partial(_student, data, score, table)
+    formula = None if score is None else score.formula(data)
+    if isinstance(formula, NormalWishart):
+        return partial(_student, data, formula, table)
+    if formula is not None and formula.form in (BDEU_FORM, K2_FORM):
+        return partial(_dirichlet, data, formula, table)
     raise OptionError(f"Predictions need a score with a fixed prior on parameters, 'bdeu', 'k2' or 'bge', not {score}.")
 
 
@@ -103,14 +104,15 @@ def _dirichlet_logs(
         logs[family] = math.log((inner + prior) / (outer + levels[child] * prior))
 
 
-def _student(data: Dataset, score: BGe, table: ScoreTable, row: Floats, context: RunContext) -> Floats:
-    (spare, diagonal), means = score._prior(table.variables), data.values.mean(axis=1)
-    centred, weight = data.values - means[:, None], score.ess_mean + data.rows
-    scale = centred @ centred.T + diagonal * np.eye(table.variables)
-    freedom, shrink = data.rows + spare + 1, weight / (weight + 1)
+def _student(data: Dataset, prior: NormalWishart, table: ScoreTable, row: Floats, context: RunContext) -> Floats:
+    """Work in the units in which the prior's matrix is the identity, and convert the child's density back."""
+    means, weight = data.values.mean(axis=1), prior.ess_mean + data.rows
+    centred, new = (data.values - means[:, None]) / prior.roots[:, None], (row - means) / prior.roots
+    scale = centred @ centred.T + np.eye(table.variables)
+    freedom, shrink = data.rows + prior.extra_df + 1, weight / (weight + 1)
 
     def density(members: Ints) -> Floats:
-        size, offsets = members.shape[1], (row - means)[members]
+        size, offsets = members.shape[1], new[members]
         matrices = scale[members[:, :, None], members[:, None, :]]
         distances = (offsets * np.linalg.solve(matrices, offsets[..., None])[..., 0]).sum(axis=1)
         constant = math.lgamma((freedom + size) / 2) - math.lgamma(freedom / 2) + size / 2 * math.log(shrink / math.pi)
@@ -126,4 +128,5 @@ def _student(data: Dataset, score: BGe, table: ScoreTable, row: Floats, context:
             context.check()
             parents = np.nonzero(unpack(table.masks[own], table.variables))[1].reshape(len(own), size)
             logs[own] = density(np.column_stack([parents, children[own]])) - density(parents)
+    logs -= np.log(prior.roots)[children]
     return logs

@@ -9,23 +9,20 @@ from polybn._core.bitset import pack, sizes
 from polybn._core.errors import ConstraintError, OptionError, listed
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.encoding import Data, Dataset
-from polybn._graph.constraints import Constraints, ParentRules, combined, parent_rules
+from polybn._graph.constraints import Constraints, combined, parent_rules
 from polybn._graph.network import as_names
-from polybn._parent_sets.discrete.partition import list_columns
 from polybn._parent_sets.distributed import score_anywhere
-from polybn._parent_sets.gaussian.regression import measure
 from polybn._parent_sets.max_parents import parent_limits
-from polybn._parent_sets.request import ScoringRequest
+from polybn._parent_sets.request import ScoringRequest, build_request
 from polybn._problem.completeness import require_unpruned
 from polybn._problem.inputs import choose_score, read_input
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import ProblemOptions
-from polybn._problem.problem import Problem, Specification, binding_types
+from polybn._problem.problem import Problem, Specification
 from polybn._runtime.context import RunContext
-from polybn._scores.base import UserScore, as_score
+from polybn._scores.base import banned_types
 from polybn._scores.priors import StatedPrior, log_prior, stated_prior
-
-_ROWS_PER_CALL = 10**6  # for max_parents="auto", a call of a user's function costs as much as counting this many rows
+from polybn._scores.registry import as_score
 
 
 def prepare(data: Data | LocalScores, options: ProblemOptions, context: RunContext, *, prune: bool = True) -> Problem:
@@ -48,21 +45,8 @@ def make_request(dataset: Dataset, options: ProblemOptions, prune: bool) -> Scor
     """Work out which families to score, and put the data in the forms that the score needs."""
     score, constraints = choose_score(dataset, options), combined(Constraints(), options.constraints)
     prior = log_prior(stated_prior(options.parent_prior), dataset.names)
-    rules = parent_rules(constraints, dataset.names, binding_types(score, dataset.types))
-    varying = (dataset.levels > 1) | dataset.continuous
-    rules = ParentRules(rules.allowed & varying & varying[:, None] | rules.required, rules.required)
-
-    columns, measurements, frame = list_columns(dataset), None, None
-    if isinstance(score, UserScore):
-        frame, rows = dataset.frame, _ROWS_PER_CALL
-    elif dataset.continuous.any():
-        measurements = measure(dataset, score)
-        rows = len(measurements.factor) if dataset.continuous.all() else dataset.rows
-    else:
-        rows = len(columns.weights)
-    limits = parent_limits(options.max_parents, dataset.names, rules, rows)
-    children = np.arange(len(limits))
-    return ScoringRequest(dataset.names, score, columns, measurements, frame, rules, limits, prior, prune, children)
+    rules = parent_rules(constraints, dataset.names, dataset.types, banned_types(score))
+    return build_request(dataset, score, rules, options.max_parents, prior, prune)
 
 
 def specify(dataset: Dataset, options: ProblemOptions, request: ScoringRequest) -> Specification:

@@ -1,18 +1,18 @@
 """Reading the input of a public function, and settling its columns, their types and the score."""
 
 from dataclasses import replace
-from itertools import compress
 from os import PathLike
 
-from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
+from polybn._core.errors import OptionError, PolybnWarning
 from polybn._core.files import format_suffix
-from polybn._data.encoding import CONTINUOUS, DISCRETE, Data, Dataset, as_frame, code_data, stated_types
+from polybn._data.encoding import Data, Dataset, as_frame, code_data, stated_types
 from polybn._graph.network import VariableIndex, as_names
 from polybn._problem.local_scores import LocalScores, problem_of, read_scores
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
-from polybn._scores.base import BIC, BDeu, BGe, Score, as_score
+from polybn._scores.base import Score, check_column_types
+from polybn._scores.registry import as_score, default_bayesian_score
 
 
 def read_input(data: Data | LocalScores, options: ProblemOptions, context: RunContext) -> Dataset | Problem:
@@ -38,34 +38,17 @@ def make_dataset(data: Data, options: ProblemOptions) -> Dataset:
         raise OptionError("columns and exclude leave no column.")
     frame = frame.iloc[:, chosen]
     stated = {name: stated[name] for name in frame.columns if name in stated}
-    dataset = code_data(frame, options.missing, stated, preferred=score._takes)
-    _check_types(dataset, score)
+    dataset = code_data(frame, options.missing, stated, preferred=score.column_type)
+    check_column_types(score, dataset)
+    warnings = [*dataset.warnings, *choose_score(dataset, options).warnings_about(dataset)]
     if options.score is None and options.bayesian and len(set(dataset.types)) > 1:
         message = "Mixed data has no Bayesian score here, so the conditional Gaussian BIC approximates the evidence."
-        return replace(dataset, warnings=(*dataset.warnings, PolybnWarning(message, code="no-bayesian-score")))
-    return dataset
+        warnings.append(PolybnWarning(message, code="no-bayesian-score"))
+    return replace(dataset, warnings=tuple(warnings))
 
 
 def choose_score(dataset: Dataset, options: ProblemOptions) -> Score:
     """Return the score that the user named, or else the default for these column types."""
     if options.score is not None or not options.bayesian:
         return as_score(options.score)
-    if len(set(dataset.types)) > 1:
-        return BIC()
-    return BDeu() if dataset.types[0] == DISCRETE else BGe()
-
-
-def _check_types(dataset: Dataset, score: Score) -> None:
-    unsuitable = [score._takes not in (None, kind) for kind in dataset.types]
-    if not any(unsuitable):
-        return
-    names = listed(compress(dataset.names, unsuitable))
-    if score._takes == CONTINUOUS:
-        raise DataError(
-            f"The score {score} is for continuous data, and column {names} is discrete. Use 'bic' or 'aic', which "
-            "take mixed data, or exclude the column."
-        )
-    raise DataError(
-        f"The score {score} is for discrete data, and column {names} holds decimals or is stated as continuous. "
-        "Use 'bic' or 'aic', bin the column (pandas.qcut), or state it as discrete with types= (--types)."
-    )
+    return default_bayesian_score(dataset.types)

@@ -8,7 +8,7 @@ from polybn._core.bitset import Floats, Ints
 from polybn._core.score_table import ScoreTable
 from polybn._data.encoding import Dataset
 from polybn._graph.constraints import Constraints, ParentRules, parent_rules
-from polybn._scores.base import Score, UserScore
+from polybn._scores.base import Score, banned_types
 from polybn._scores.priors import Prior, StatedPrior, log_prior
 
 
@@ -46,7 +46,7 @@ class Specification:
     @cached_property
     def rules(self) -> ParentRules:
         """The edges that the constraints and the column types allow, and those that are required."""
-        return parent_rules(self.constraints, self.names, binding_types(self.score, self.types))
+        return parent_rules(self.constraints, self.names, self.types, banned_types(self.score))
 
     @cached_property
     def prior(self) -> Prior:
@@ -68,8 +68,3 @@ class Problem(Specification):
     def log_priors(self) -> Floats:
         """Return the part of each family's score that is due to `parent_prior`."""
         return self.prior.of_families(self.table.children(), self.table.masks)
-
-
-def binding_types(score: Score | None, types: tuple[str, ...]) -> tuple[str, ...]:
-    """Return the types if they restrict the edges. A user's function may give a discrete child any parents."""
-    return () if isinstance(score, UserScore) else types

@@ -1,206 +1,129 @@
-"""The scores. All are natural logarithms, and higher is better.
+"""The protocol that every score follows, and the formulas that compiled code can evaluate.
 
-For a discrete child with r levels whose parents have q configurations, let n_jk count the rows with configuration j
-and level k, and n_j = Σ_k n_jk. Every discrete score has one of two forms:
-
-    penalised likelihood   Σ_jk n_jk ln(n_jk / n_j) - a penalty, which for BIC and AIC is weight · q (r - 1)
-    Dirichlet              Σ_j [ ln Γ(r a) - ln Γ(r a + n_j) + Σ_k ( ln Γ(a + n_jk) - ln Γ(a) ) ]
-
-The scores of a continuous child are in `continuous`.
+All scores are natural logarithms, and higher is better. To add a score, write a subclass of `Score` in a new file and
+add it to `SCORES` in `registry.py`.
 """
 
 import math
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
-from polybn._core.errors import OptionError, unknown
-from polybn._core.public import public
-from polybn._data.limits import LARGEST_SCORE
+from polybn._core.bitset import Floats
+from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
+from polybn._data.dataset import CONTINUOUS, DISCRETE, Dataset
 
 LIKELIHOOD, BDEU_FORM, K2_FORM, BDS_FORM, QUOTIENT_NML, FACTORED_NML = range(6)
 
-# (data frame, child, parents) -> the family's score
-ScoreFunction = Callable[[Any, Any, tuple[Any, ...]], float]
-
 
 class Formula(NamedTuple):
-    """A discrete score as kernels take it. `weight` is the penalty of a parameter (LIKELIHOOD), a (K2_FORM), a q r
-    (BDEU_FORM), or that with q counting only the configurations that occur (BDS_FORM)."""
+    """A score in the form that the counting kernels take. LIKELIHOOD also covers continuous children.
+
+    Attributes:
+        form: One of the six constants above.
+        weight: The penalty per free parameter (LIKELIHOOD), the pseudo-count of each cell (K2_FORM), or the equivalent
+            sample size (BDEU_FORM and BDS_FORM). The NML forms do not use it.
+    """
 
     form: int
     weight: float
 
 
-class Score:
-    _takes: ClassVar[str | None] = "discrete"  # the type that all columns must have, if any
-    _equivalent: ClassVar[bool] = True  # whether equivalent networks score the same
+class NormalWishart(NamedTuple):
+    """The prior of a BGe score, which is all that compiled code needs to evaluate it. Its mean is the column means.
 
-    def _formula(self, rows: int) -> Formula:
-        raise TypeError(f"{self} has no formula for counts.")
+    Attributes:
+        ess_mean: The weight of that mean, as a number of rows.
+        extra_df: The degrees of freedom minus the number of variables.
+        roots: The prior's scale matrix is diagonal. These are the square roots of its entries, one for each variable.
+    """
+
+    ess_mean: float
+    extra_df: float
+    roots: Floats
+
+
+class Score(ABC):
+    """A decomposable score: the score of a network is the sum of the local scores of its families.
+
+    The attributes and methods below are for polybn's own use. They are not part of the public API, even on a public
+    subclass, and may change in any release. A subclass is a frozen dataclass whose fields are the score's parameters.
+    It must define `local_score`; everything else has a default.
+
+    Attributes:
+        column_type: The type that every column must have, or None if the score takes both types.
+        is_score_equivalent: Whether Markov equivalent networks always get the same score.
+    """
+
+    column_type: ClassVar[str | None] = None
+    is_score_equivalent: ClassVar[bool] = False
+
+    @abstractmethod
+    def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
+        """Compute the score of one family from its definition, or return -inf to rule the family out.
+
+        The checker uses this to rescore every result, so it must share no code with the compiled scoring.
+        """
+
+    def formula(self, data: Dataset) -> Formula | NormalWishart | None:
+        """Return the score in a form that compiled code evaluates and has pruning bounds for.
+
+        With None, polybn calls `local_score` for every family. That gives the same table, more slowly.
+        """
+        return None
+
+    def allows_edge(self, parent_type: str, child_type: str) -> bool:
+        """Tell whether a variable of `parent_type` may be a parent of one of `child_type`."""
+        return not (parent_type == CONTINUOUS and child_type == DISCRETE)
+
+    def warnings_about(self, data: Dataset) -> list[PolybnWarning]:
+        """Return the reasons, if any, why this score suits the data badly."""
+        return []
+
+    def edge_penalty(self, rows: int, parent_levels: int, child_levels: int) -> float | None:
+        """Return the log-likelihood that a first parent must add to raise the score. A continuous column has 0 levels.
+
+        Return None if that depends on more than these numbers. There is then no warning about chance edges.
+        """
+        return None
 
     def __str__(self) -> str:
         return type(self).__name__.lower()
 
 
-@public("polybn")
-@dataclass(frozen=True)
-class BIC(Score):
-    """The log-likelihood, less ln(rows) / 2 for each free parameter. For discrete, continuous and mixed data."""
-
-    _takes = None
-
-    def _formula(self, rows: int) -> Formula:
-        return Formula(LIKELIHOOD, math.log(rows) / 2)
+# (data frame, child, parents) -> the local score
+ScoreFunction = Callable[[Any, Any, tuple[Any, ...]], float]
+ScoreOption = str | Score | ScoreFunction | None
 
 
-@public("polybn")
-@dataclass(frozen=True)
-class AIC(Score):
-    """The log-likelihood, less 1 for each free parameter. For discrete, continuous and mixed data."""
-
-    _takes = None
-
-    def _formula(self, rows: int) -> Formula:
-        return Formula(LIKELIHOOD, 1.0)
+def banned_types(score: Score | None) -> frozenset[tuple[str, str]]:
+    """Return the pairs (parent's type, child's type) that the score does not allow. An unknown score bans none."""
+    pairs = product((DISCRETE, CONTINUOUS), repeat=2)
+    return frozenset(pair for pair in pairs if score is not None and not score.allows_edge(*pair))
 
 
-@dataclass(frozen=True)
-class _SampleSizeScore(Score):
-    ess: float = 1.0
-
-    def __post_init__(self) -> None:
-        _check_positive("ess", self.ess)
-
-    def __str__(self) -> str:
-        return f"{super().__str__()}(ess={float(self.ess):.15g})"
-
-
-@public("polybn")
-class BDeu(_SampleSizeScore):
-    """The log marginal likelihood under a Dirichlet prior that spreads `ess` imaginary rows evenly over a family."""
-
-    def _formula(self, rows: int) -> Formula:
-        return Formula(BDEU_FORM, float(self.ess))
+def check_column_types(score: Score, data: Dataset) -> None:
+    """Raise a DataError if the data has a column of a type that the score does not take."""
+    if score.column_type == CONTINUOUS and not data.continuous.all():
+        raise DataError(
+            f"The score {score} is for continuous data, and column {_names_of(data, ~data.continuous)} is discrete. "
+            "Use 'bic' or 'aic', which take mixed data, or exclude the column."
+        )
+    if score.column_type == DISCRETE and data.continuous.any():
+        raise DataError(
+            f"The score {score} is for discrete data, and column {_names_of(data, data.continuous)} holds decimals or "
+            "is stated as continuous. Use 'bic' or 'aic', bin the column (pandas.qcut), or state it as discrete with "
+            "types= (--types)."
+        )
 
 
-@public("polybn")
-class BDs(_SampleSizeScore):
-    """BDeu with the `ess` imaginary rows spread over the parent configurations that occur. Not score equivalent."""
-
-    _equivalent = False
-
-    def _formula(self, rows: int) -> Formula:
-        return Formula(BDS_FORM, float(self.ess))
-
-
-@public("polybn")
-@dataclass(frozen=True)
-class K2(Score):
-    """The log marginal likelihood under a Dirichlet prior with all hyperparameters 1. Not score equivalent."""
-
-    _equivalent = False
-
-    def _formula(self, rows: int) -> Formula:
-        return Formula(K2_FORM, 1.0)
-
-
-@public("polybn")
-@dataclass(frozen=True)
-class QNML(Score):
-    """Quotient normalised maximum likelihood: that of the family over that of the parents, each as one variable."""
-
-    def _formula(self, rows: int) -> Formula:
-        return Formula(QUOTIENT_NML, 0.0)
-
-
-@public("polybn")
-@dataclass(frozen=True)
-class FNML(Score):
-    """Factorised normalised maximum likelihood: the child's in each parent configuration. Not score equivalent."""
-
-    _equivalent = False
-
-    def _formula(self, rows: int) -> Formula:
-        return Formula(FACTORED_NML, 0.0)
-
-
-@public("polybn")
-@dataclass(frozen=True, kw_only=True)
-class BGe(Score):
-    """The log marginal likelihood of continuous data under a normal-Wishart prior centred on the column means.
-
-    Args:
-        ess_mean: The prior's imaginary rows for the mean.
-        ess_precision: Its degrees of freedom, more than the number of variables plus 1. By default that number plus 2.
-    """
-
-    ess_mean: float = 1.0
-    ess_precision: float | None = None
-    _takes = "continuous"
-
-    def __post_init__(self) -> None:
-        _check_positive("ess_mean", self.ess_mean)
-        if self.ess_precision is not None:
-            _check_positive("ess_precision", self.ess_precision)
-
-    def _prior(self, variables: int) -> tuple[float, float]:
-        """The degrees of freedom beyond the number of variables, and the t of the prior's matrix t·I."""
-        spare = 2.0 if self.ess_precision is None else float(self.ess_precision) - variables
-        if spare <= 1:
-            raise OptionError(f"ess_precision must be more than {variables + 1}, the number of variables plus 1.")
-        return spare, float(self.ess_mean) * (spare - 1) / (float(self.ess_mean) + 1)
-
-    def __str__(self) -> str:
-        stated = [f"{name}={float(value):.15g}" for name, value in vars(self).items() if value is not None]
-        return "bge" if self == BGe() else f"bge({', '.join(stated)})"
-
-
-@dataclass(frozen=True)
-class UserScore(Score):
-    """A function of the user's. Nothing is assumed of it."""
-
-    function: ScoreFunction
-    _takes = None
-    _equivalent = False
-
-    def _of(self, frame: Any, child: Hashable, parents: tuple[Hashable, ...]) -> float:
-        try:
-            value: Any = self.function(frame, child, parents)
-        except Exception as error:
-            error.add_note(f"polybn called the score function as (data, {child!r}, {parents!r}).")
-            raise
-        if not isinstance(value, Real) or not (abs(float(value)) <= LARGEST_SCORE or value == -math.inf):
-            raise OptionError(
-                f"The score function gave {value!r} for {child!r} with the parents {parents!r}. It must give a finite "
-                "number, or -inf to rule the family out."
-            )
-        return float(value)
-
-    def __str__(self) -> str:
-        return f"function {getattr(self.function, '__name__', type(self.function).__name__)}"
-
-
-def _check_positive(option: str, value: float) -> None:
+def check_positive(option: str, value: float) -> None:
+    """Raise an OptionError unless a score's parameter is a finite positive number."""
     if not isinstance(value, Real) or not 0 < value < math.inf:
         raise OptionError(f"{option} must be a positive number, not {value!r}.")
 
 
-ScoreOption = str | Score | ScoreFunction | None
-SCORES: dict[str, Score] = {
-    type(score).__name__.lower(): score for score in (BIC(), AIC(), BDeu(), BDs(), K2(), QNML(), FNML(), BGe())
-}
-
-
-def as_score(score: ScoreOption) -> Score:
-    if isinstance(score, type):
-        raise OptionError(f"score takes an object and not a class: write {score.__name__}().")
-    if isinstance(score, Score):
-        return score
-    if callable(score):
-        return UserScore(score)
-    name = "bic" if score is None else str(score).lower()
-    if name not in SCORES:
-        raise unknown("score", score, SCORES)
-    return SCORES[name]
+def _names_of(data: Dataset, chosen: Iterable[bool]) -> str:
+    return listed(name for name, is_chosen in zip(data.names, chosen, strict=True) if is_chosen)

@@ -1,27 +1,151 @@
-"""When a linear fit has no likelihood. The compiled scoring and the definition keep to the same rules.
+"""Scores of a continuous child: BGe, and the Gaussian likelihood inside BIC and AIC.
 
-A fit on k continuous parents needs k + 2 rows, and must leave a residual: else its likelihood is unbounded.
+A regression on k continuous parents needs k + 2 rows, and must leave a residual. Otherwise its likelihood is unbounded.
+The constants and rules for such exact fits are stated here, and the compiled scoring uses the same ones.
 """
 
-from collections.abc import Hashable, Iterable
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from polybn._core.errors import DataError, listed
-from polybn._data.encoding import Dataset
+from polybn._core.bitset import Floats, Ints
+from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
+from polybn._core.public import public
+from polybn._data.dataset import CONTINUOUS, Dataset
+from polybn._scores.base import NormalWishart, Score, check_positive
+from polybn._scores.reference import label_configurations
 
-# A sum of squared residuals counts as 0 up to EXACT · (that without parents) + rows · (ROUNDING · mean)².
+# A fit is exact if its sum of squared residuals is at most EXACT · (that without parents) + rows · (ROUNDING · mean)².
 EXACT, ROUNDING = 1e-10, 1e-15
-# With this many rows to spare, an exact fit is a property of the variables and not luck.
+# With this many residual degrees of freedom, an exact fit is a property of the variables and not an accident.
 AMPLE_ROWS = 5
+# BGe warns outside this range. The lower end is nearer to 1, because small variances create false edges.
+_MIN_VARIANCE, _MAX_VARIANCE = 0.1, 100
+
+
+@public("polybn")
+@dataclass(frozen=True, kw_only=True)
+class BGe(Score):
+    """The log marginal likelihood of continuous data under a normal-Wishart prior centred on the column means.
+
+    It is score equivalent, and its default prior is that of bnlearn. The prior expects variances near 1, so the result
+    depends on the columns' units, and there is a warning if a variance is far from 1. The default score of `posterior`
+    is a variant whose prior is scaled to each column, and which does not depend on the units.
+
+    Args:
+        ess_mean: The weight of the prior's mean, as a number of rows.
+        ess_precision: The degrees of freedom of the Wishart prior. It must be more than the number of variables plus 1.
+            The default is the number of variables plus 2.
+
+    Raises:
+        OptionError: An argument is not a positive number.
+
+    Examples:
+        >>> data = {"x": [-1.2, -0.4, 0.1, 0.6, 1.3], "y": [-1.0, -0.6, 0.3, 0.4, 1.4]}
+        >>> polybn.solve(data, score=polybn.BGe(ess_mean=2)).dag.number_of_edges()
+        1
+    """
+
+    ess_mean: float = 1.0
+    ess_precision: float | None = None
+    column_type = CONTINUOUS
+    is_score_equivalent = True
+
+    def __post_init__(self) -> None:
+        check_positive("ess_mean", self.ess_mean)
+        if self.ess_precision is not None:
+            check_positive("ess_precision", self.ess_precision)
+
+    def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
+        check_varying(data, [child, *parents])
+        return self._log_marginal(data, [*parents, child]) - self._log_marginal(data, [*parents])
+
+    def formula(self, data: Dataset) -> NormalWishart:
+        return self._prior(data, list(range(len(data.names))))
+
+    def warnings_about(self, data: Dataset) -> list[PolybnWarning]:
+        variables = list(range(len(data.names)))
+        check_varying(data, variables)
+        ratios = _deviations(data.values) / self._units(data, variables)
+        far = np.flatnonzero((ratios < math.sqrt(_MIN_VARIANCE)) | (ratios > math.sqrt(_MAX_VARIANCE))).tolist()
+        if not far:
+            return []
+        message = (
+            f"BGe's prior expects variances near 1, but column {listed(data.names[v] for v in far)} has a variance "
+            f"below {_MIN_VARIANCE} or above {_MAX_VARIANCE}. Small units add false edges, and large units remove true "
+            "ones. Standardise the columns, or use the default score, which does not depend on the units."
+        )
+        return [PolybnWarning(message, code="bge-units")]
+
+    def _units(self, data: Dataset, variables: list[int]) -> Floats:
+        """Return the standard deviations that the prior expects of some variables."""
+        return np.ones(len(variables))
+
+    def _prior(self, data: Dataset, variables: list[int]) -> NormalWishart:
+        """Return the prior of some variables. Its scale matrix is t·I, in the units that the prior expects."""
+        count, ess_mean = len(data.names), float(self.ess_mean)
+        extra_df = 2.0 if self.ess_precision is None else float(self.ess_precision) - count
+        if extra_df <= 1:
+            raise OptionError(f"ess_precision must be more than {count + 1}, the number of variables plus 1.")
+        t = ess_mean * (extra_df - 1) / (ess_mean + 1)
+        return NormalWishart(ess_mean, extra_df, math.sqrt(t) * self._units(data, variables))
+
+    def _log_marginal(self, data: Dataset, variables: list[int]) -> float:
+        """Return the log density of some columns under the prior."""
+        if not variables:
+            return 0.0
+        size, rows, prior = len(variables), data.rows, self._prior(data, variables)
+        stacked = np.hstack([_centred(data.values[variables]), np.diag(prior.roots)])
+        df = prior.extra_df + size
+        gammas = math.fsum(math.lgamma((rows + df - i) / 2) - math.lgamma((df - i) / 2) for i in range(size))
+        constant = size / 2 * (math.log(prior.ess_mean / (rows + prior.ess_mean)) - rows * math.log(math.pi))
+        determinants = df * np.log(prior.roots).sum() - (rows + df) * np.log(_residual_lengths(stacked)).sum()
+        return gammas + constant + float(determinants)
+
+    def __str__(self) -> str:
+        stated = [f"{name}={float(value):.15g}" for name, value in vars(self).items() if value is not None]
+        return "bge" if self == BGe() else f"bge({', '.join(stated)})"
+
+
+class StandardizedBGe(BGe):
+    """BGe with the prior scaled to each column's sample standard deviation s.
+
+    A family's score is BGe's on the standardised columns, minus rows · ln s of the child. So the order of the networks
+    does not depend on the units, and the score is still a log density of the data as given.
+    """
+
+    def _units(self, data: Dataset, variables: list[int]) -> Floats:
+        return _deviations(data.values[variables])
+
+    def __str__(self) -> str:
+        return "bge(standardised)"
+
+
+def gaussian_fit(data: Dataset, child: int, parents: Sequence[int]) -> tuple[float, float]:
+    """Return the maximum log-likelihood of a continuous child, and the number of free parameters.
+
+    The log-likelihood is -inf if, in some configuration of the discrete parents, the rows are too few or the fit is
+    exact. If the child is a linear function of its parents on all rows, that is an error in the data.
+    """
+    continuous = [parent for parent in parents if data.types[parent] == CONTINUOUS]
+    labels, configurations = label_configurations(data, child, [p for p in parents if p not in continuous])
+    check_varying(data, [child, *continuous])
+    columns = data.values[[*continuous, child]]
+    fit = math.fsum(map(_log_likelihood, [columns] if configurations == 1 else _split_rows(columns, labels)))
+    if fit == -math.inf and len(continuous) == len(parents) and not too_few_residual_df(data.rows, len(parents)):
+        raise collinear(data.names[child], (data.names[parent] for parent in parents))
+    return fit, configurations * (len(continuous) + 2)
 
 
 def too_few_residual_df(rows: int, parents: int) -> bool:
-    """Whether an exact fit on all rows says nothing about the variables."""
+    """Tell whether there are so few rows that an exact fit on all of them says nothing about the variables."""
     return rows - parents - 1 < min(parents, AMPLE_ROWS)
 
 
 def collinear(child: Hashable, parents: Iterable[Hashable]) -> DataError:
+    """Return the error for a column that its parents fit exactly."""
     return DataError(
         f"Column {child!r} is a linear function of {listed(parents)}, so its Gaussian likelihood is infinite. Exclude "
         "one of these columns, or use the score 'bge' if all columns are continuous."
@@ -29,8 +153,55 @@ def collinear(child: Hashable, parents: Iterable[Hashable]) -> DataError:
 
 
 def check_varying(data: Dataset, variables: Iterable[int]) -> None:
+    """Raise a DataError if one of these continuous variables is constant, up to rounding."""
     scaled = {data.names[v]: data.values[v] / (np.abs(data.values[v]).max() or 1.0) for v in variables}
     if constant := [name for name, column in scaled.items() if column.std() <= 2 * ROUNDING]:
         raise DataError(
             f"Column {listed(constant)} is continuous and has one value only, so it has no Gaussian score. Exclude it."
         )
+
+
+# In the functions below, `columns` is indexed by [column, row].
+
+
+def _split_rows(columns: Floats, labels: Ints) -> list[Floats]:
+    ends = np.cumsum(np.unique(labels, return_counts=True)[1])
+    return np.split(columns[:, np.argsort(labels, kind="stable")], ends[:-1], axis=1)
+
+
+def _centred(columns: Floats) -> Floats:
+    shifted = columns - columns[:, :1]
+    centred: Floats = shifted - shifted.mean(axis=1, keepdims=True)
+    return centred
+
+
+def _deviations(columns: Floats) -> Floats:
+    """Return the sample standard deviations. The columns are scaled first, so that no square overflows."""
+    exponents = np.frexp(np.abs(columns).max(axis=1))[1]
+    deviations: Floats = np.ldexp(_centred(np.ldexp(columns, -exponents[:, None])).std(axis=1, ddof=1), exponents)
+    return deviations
+
+
+def _residual_lengths(columns: Floats) -> Floats:
+    """Return the length of each column's residual, after least squares on the columns before it."""
+    lengths: Floats = np.abs(np.diag(np.linalg.qr(columns.T, mode="r")))
+    return lengths
+
+
+def _log_likelihood(columns: Floats) -> float:
+    """Return the log-likelihood of the last column given the others, or -inf for too few rows or an exact fit."""
+    count, rows = columns.shape
+    if rows <= count:
+        return -math.inf
+    exponents = np.frexp(np.abs(columns).max(axis=1))[1]
+    columns = np.ldexp(columns, -exponents[:, None])
+    centred = _centred(columns)
+    tolerances = EXACT * np.square(centred).sum(axis=1) + rows * (ROUNDING * columns.mean(axis=1)) ** 2
+    squares = _residual_lengths(centred) ** 2
+    # A parent that the earlier parents fit exactly adds nothing, so it is left out.
+    while len(redundant := np.flatnonzero(squares[:-1] <= tolerances[:-1])):
+        centred, tolerances = np.delete(centred, redundant[0], axis=0), np.delete(tolerances, redundant[0])
+        squares = _residual_lengths(centred) ** 2
+    if squares[-1] <= tolerances[-1]:
+        return -math.inf
+    return -rows * ((math.log(2 * math.pi * squares[-1] / rows) + 1) / 2 + int(exponents[-1]) * math.log(2))

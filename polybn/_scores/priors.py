@@ -1,4 +1,4 @@
-"""The prior on parent sets: by their size, or a weight for each edge. A family's score gains the log of its weight."""
+"""The prior on parent sets. It weights a set by its size or by its edges, and adds the log weight to the score."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -18,29 +18,36 @@ PARENT_PRIORS = ("uniform", "size")
 
 
 class Prior(NamedTuple):
-    """Log weights. `by_edge` is [child, parent], and empty when no edge has a weight."""
+    """The log weight of a parent set is the entry for its size plus the entries for its edges.
+
+    Attributes:
+        by_size: Indexed by the number of parents.
+        by_edge: Indexed by [child, parent]. It is empty if no edge has a weight.
+    """
 
     by_size: Floats
     by_edge: Floats
 
     @property
     def can_rise(self) -> bool:
-        """Whether some set has more weight than one of its subsets."""
+        """Whether some parent set has more weight than one of its subsets."""
         return bool((np.diff(self.by_size) > 0).any() or (self.by_edge > 0).any())
 
     def of_family(self, child: int, parents: Sequence[int]) -> float:
+        """Return the log weight of one family."""
         edges = math.fsum(self.by_edge[child, parent] for parent in parents) if self.by_edge.size else 0.0
         return float(self.by_size[len(parents)]) + edges
 
     def of_families(self, children: Ints, masks: Ints) -> Floats:
+        """Return the log weights of many families, whose parents are given as bit masks."""
         logs: Floats = self.by_size[sizes(masks)]
         for parent in np.flatnonzero(self.by_edge.any(axis=0)).tolist():
-            logs += self.by_edge[children, parent] * (masks[:, parent >> 6] >> (parent & 63) & 1)
+            logs += np.where(masks[:, parent >> 6] >> (parent & 63) & 1, self.by_edge[children, parent], 0.0)
         return logs
 
 
 def stated_prior(parent_prior: ParentPrior) -> StatedPrior:
-    """The option as a result records it: a name, or (parent, child, weight) triples."""
+    """Validate the option, and return it as a result records it: a name, or (parent, child, weight) triples."""
     if isinstance(parent_prior, str):
         if parent_prior not in PARENT_PRIORS:
             raise unknown("parent_prior", parent_prior, PARENT_PRIORS)
@@ -58,12 +65,15 @@ def stated_prior(parent_prior: ParentPrior) -> StatedPrior:
                 f"The weight of {parent!r} -> {child!r} must be a positive number, not {weight!r}. It multiplies the "
                 "prior of a network with that edge, so 1 is neutral. To rule an edge out, forbid it."
             )
-        if parent == child or weights.setdefault((parent, child), float(weight)) != weight:
-            raise OptionError(f"The edge {parent!r} -> {child!r} in parent_prior is a loop, or has two weights.")
+        if parent == child:
+            raise OptionError(f"The edge {parent!r} -> {child!r} in parent_prior is a loop. Remove it.")
+        if weights.setdefault((parent, child), float(weight)) != weight:
+            raise OptionError(f"The edge {parent!r} -> {child!r} has two weights in parent_prior. Give it one.")
     return tuple((*edge, weight) for edge, weight in weights.items()) or "uniform"
 
 
 def log_prior(stated: StatedPrior, names: Sequence[Hashable]) -> Prior:
+    """Turn the validated option into arrays for these variables."""
     if isinstance(stated, str):
         return Prior(size_prior(stated, len(names)), np.zeros((0, 0)))
     numbers, by_edge = VariableIndex(names), np.zeros((len(names), len(names)))
@@ -73,7 +83,7 @@ def log_prior(stated: StatedPrior, names: Sequence[Hashable]) -> Prior:
 
 
 def size_prior(parent_prior: object, variables: int) -> Floats:
-    """The log prior of a parent set, by its size."""
+    """Return the log weight of a parent set of each size. Under "size", every number of parents is equally likely."""
     if parent_prior != "size":
         return np.zeros(variables)
     return np.array([0.0 - math.log(math.comb(variables - 1, size)) for size in range(variables)])

@@ -31,7 +31,7 @@ class TopKSearch:
         self.problem = build_problem(source, options, context)
         if isinstance(source, Problem):
             require_unpruned(self.problem, "the runners-up", context)
-        if (score := self.problem.score) is not None and not score._equivalent:
+        if (score := self.problem.score) is not None and not score.is_score_equivalent:
             context.warn(
                 "not-score-equivalent",
                 f"The score {score} is not score equivalent, so a class counts with its best DAG.",

@@ -81,7 +81,8 @@ def test_whole_numbers_with_many_values():
     assert (
         result.score == polybn.solve(marks, types="continuous").score == pytest.approx(polybn.solve(marks + 0.5).score)
     )
-    assert polybn.solve(marks, score="bge").types == result.types
+    with pytest.warns(polybn.PolybnWarning, match="variances near 1"):
+        assert polybn.solve(marks, score="bge").types == result.types
     with pytest.warns(polybn.PolybnWarning, match="many distinct values"):
         assert polybn.solve(marks, score="bdeu").score == polybn.solve(marks.astype(str), score="bdeu").score
 
@@ -120,6 +121,7 @@ def test_a_constant_measurement(score):
             call()
 
 
+@pytest.mark.filterwarnings("ignore:BGe's prior expects")
 def test_collinear_columns():
     for frame in (CHAIN.assign(Z=CHAIN["X"]), CHAIN.assign(Z=1e9 - CHAIN["X"] / 1000), CHAIN.assign(Z=CHAIN["X"])[:4]):
         with pytest.raises(polybn.DataError, match="'Z' is a linear function of 'X'"):

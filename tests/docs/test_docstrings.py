@@ -8,6 +8,7 @@ from functools import cached_property
 import pytest
 
 import polybn
+from polybn._scores.base import Score
 
 MODULES = (polybn, polybn.datasets, polybn.dp, polybn.lp)
 
@@ -20,6 +21,8 @@ def public_objects():
             yield f"{module.__name__}.{name}", value
             for base in value.__mro__ if inspect.isclass(value) else ():
                 for member, own in vars(base).items():
+                    if issubclass(base, Score) and hasattr(Score, member):
+                        continue  # the Score protocol is for polybn's own use
                     ours = str(getattr(getattr(own, "fget", own), "__module__", "")).startswith("polybn")
                     is_code = inspect.isfunction(own) or isinstance(own, property | cached_property)
                     if (

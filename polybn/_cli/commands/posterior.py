@@ -26,7 +26,7 @@ from polybn._posterior.methods import ENGINES, OVER
 @seed_option
 @running_options
 def posterior(as_json: bool, **options: Any) -> int:
-    """Give the probability of every edge. The default score is bdeu, or bge for continuous data."""
+    """Give the probability of every edge. The default score is bdeu, or standardised bge for continuous data."""
     outputs = Outputs(options, POSTERIOR)
     sampling = {name: value for name in ("chains", "draws", "layer_size") if (value := options.pop(name)) is not None}
     if options["method"] == "mcmc":

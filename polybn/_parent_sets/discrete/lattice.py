@@ -1,8 +1,9 @@
-"""Scoring over the whole lattice of subsets, for few variables and a high limit.
+"""Scoring over the whole lattice of subsets, for few variables and a high parent limit.
 
-A score-equivalent score is F(parents ∪ child) - F(parents) for one function F on sets, so each set is counted once
-and not once for each child. With t as in `terms` and q(T) the number of configurations of T, F(T) is the sum of
-t(count, a) over the cells of T, where a = ess / q(T) for BDeu; for the likelihood it is that sum less penalty · q(T).
+A score-equivalent score is F(parents ∪ child) - F(parents) for one function F on sets. So each set is counted once,
+and not once for each child. Let t be as in `terms`, and q(T) the number of configurations of the set T. F(T) is the sum
+of t(count) over the cells of T. For BDeu the pseudo-count is ess / q(T). For the likelihood, the penalty per parameter
+times q(T) is subtracted.
 """
 
 import math
@@ -15,61 +16,62 @@ from numpy.typing import NDArray
 
 from polybn._core.bitset import Floats, Ints, lowest, pack, popcount
 from polybn._core.jit import inlined, kernel
-from polybn._parent_sets.discrete.partition import Columns
+from polybn._parent_sets.columns import Columns
 from polybn._parent_sets.discrete.terms import Terms, find_slot, look_up, make_terms
 from polybn._parent_sets.pruning import TIE
 from polybn._parent_sets.request import Families, ScoringRequest
 from polybn._runtime.context import RunContext
 from polybn._scores.base import BDEU_FORM, LIKELIHOOD, Formula
 
-_FAMILIES_PER_SET = 3  # the walk scores about this many families in the time that the lattice needs for one set
-_FEWEST_VARIABLES, _MAX_VARIABLES, _MAX_LEVELS = 13, 26, 32
+_FAMILIES_PER_SET = 3  # enumeration scores about this many families in the time that the lattice needs for one set
+_MIN_VARIABLES, _MAX_VARIABLES, _MAX_LEVELS = 13, 26, 32
 _HALF = _MAX_VARIABLES // 2
-_STEP_WORK = 2**24  # rows × sets
+_WORK_PER_CALL = 2**24  # rows × sets
 
 
 class _Partitions(NamedTuple):
-    """For the first d members of a set: `live[d]` rows that share a cell, their cells, and how many rows do not."""
+    """The partitions of the rows by the first d members of a set, for every d.
 
-    live: Ints
-    alone: Ints
-    configurations: Floats
-    rows: NDArray[np.uint32]
-    cells: NDArray[np.uint32]
-    tally: NDArray[np.uint32]  # scratch by (cell, level), all 0 between uses
-    label: NDArray[np.uint32]
-    seen: NDArray[np.uint32]
+    A row that is the only one in its cell stays so in every superset. Such rows are counted and then left out.
+    """
+
+    live: Ints  # [d]: the number of rows that are still listed
+    singletons: Ints  # [d]: the number of rows that were left out
+    configurations: Floats  # [d]
+    rows: NDArray[np.uint32]  # [d, index]: the listed rows
+    cells: NDArray[np.uint32]  # [d, index]: their cells
+    tally: NDArray[np.uint32]  # by key, which is cell · levels + level; all 0 between uses
+    label: NDArray[np.uint32]  # by key: the number of the new cell
+    seen: NDArray[np.uint32]  # the keys that occur
 
 
 def suits_lattice(request: ScoringRequest, context: RunContext) -> bool:
-    """Whether the lattice is the cheaper way. The choice does not depend on the number of threads."""
-    columns, (form, weight), variables = request.columns, request.score._formula(request.rows), len(request.limits)
-    if form not in (LIKELIHOOD, BDEU_FORM) or not request.prune:
+    """Tell whether the lattice is faster than enumeration. The choice does not depend on the number of threads."""
+    columns, formula, variables = request.columns, request.formula, len(request.limits)
+    if not isinstance(formula, Formula) or formula.form not in (LIKELIHOOD, BDEU_FORM) or not request.prune:
         return False
-    if not _FEWEST_VARIABLES <= variables <= _MAX_VARIABLES:
+    if not _MIN_VARIABLES <= variables <= _MAX_VARIABLES or columns.levels.max() > _MAX_LEVELS:
         return False
-    if (
-        columns.levels.max() > _MAX_LEVELS
-        or (32 << variables) + 12 * variables * len(columns.weights) > context.memory_limit
-    ):
+    if (32 << variables) + 12 * variables * len(columns.weights) > context.memory_limit:
         return False
     limits = request.limits
-    if form == LIKELIHOOD:  # the walk ends where the penalty passes the entropy of a binary child
-        affordable = np.cumprod(np.sort(columns.levels), dtype=float) * weight < columns.weights.sum() * math.log(2) / 2
-        limits = np.minimum(limits, affordable.sum())
+    if formula.form == LIKELIHOOD:  # enumeration ends where the penalty exceeds the entropy of a binary child
+        penalties = np.cumprod(np.sort(columns.levels), dtype=float) * formula.weight
+        limits = np.minimum(limits, (penalties < request.rows * math.log(2) / 2).sum())
     return request.families(limits) > _FAMILIES_PER_SET << variables
 
 
 def score_lattice(request: ScoringRequest, context: RunContext) -> list[Families]:
+    """Compute F of all sets, and then each child's families that score higher than their subsets."""
     variables, rows = len(request.limits), len(request.columns.weights)
     values, codes = np.zeros(2**variables), _codes(request.columns)
-    length = min(max(1, _STEP_WORK // rows), max(1, len(values) // 16))
+    length = min(max(1, _WORK_PER_CALL // rows), max(1, len(values) // 16))
     starts = range(0, len(values), length)
     work = partial(_fill, request, codes, values, length, threading.local())
     for done, _ in enumerate(context.map(work, starts)):
         context.report("counting all sets", done / len(starts))
 
-    # Each child's pass holds half a lattice, so no more than the memory allows run at once.
+    # Each child's pass needs arrays over half the lattice, so the memory limits how many passes run at once.
     at_once = max(1, context.memory_limit // (4 << variables) - 4)
     groups = np.array_split(request.children, -(-len(request.children) // at_once))
     return [
@@ -95,8 +97,8 @@ def _fill(
         local.parts = _Partitions(np.full(depths, rows), np.zeros(depths, np.int64), np.ones(depths), *lists, *scratch)
         local.parts.rows[0, :rows] = np.arange(rows)
     end, largest = min(start + length, len(values)), int(request.limits.max()) + 1
-    formula = request.score._formula(request.rows)
-    _count_range(formula, columns, codes, local.terms, local.parts, largest, start, values[start:end])
+    assert isinstance(request.formula, Formula)
+    _count_range(request.formula, columns, codes, local.terms, local.parts, largest, start, values[start:end])
 
 
 @kernel
@@ -110,8 +112,11 @@ def _count_range(
     start: int,
     values: Floats,
 ) -> None:
-    """F for the masks from `start` on. Members are added from the highest down, so a mask refines an earlier one's
-    partition by its lowest member; only the first mask needs all its members."""
+    """Compute F for the bit masks from `start` on, except for sets of more than `largest` members.
+
+    Members are added from the highest down. So a mask's partition is that of an earlier mask, refined by its lowest
+    member. Only the first mask of the range needs all its members added.
+    """
     for index in range(len(values)):
         members = start + index
         depth = 0 if index == 0 else popcount(members) - 1
@@ -154,7 +159,7 @@ def _refine(
     configurations = parts.configurations[depth] * levels
     prior = 0.0 if formula.form == LIKELIHOOD else formula.weight / configurations
     slot = find_slot(terms, prior)
-    total = parts.alone[depth] * terms.values[slot, 1] - (formula.weight * configurations if prior == 0 else 0.0)
+    total = parts.singletons[depth] * terms.values[slot, 1] - (formula.weight * configurations if prior == 0 else 0.0)
     if keep:
         for cell in range(count):
             parts.label[seen[cell]] = cell
@@ -164,7 +169,7 @@ def _refine(
             parts.rows[depth + 1, live], parts.cells[depth + 1, live] = rows[index], parts.label[key]
             live += np.uint64(tally[key] > 1)
         parts.live[depth + 1], parts.configurations[depth + 1] = live, configurations
-        parts.alone[depth + 1] = parts.alone[depth] + len(rows) - np.int64(live)
+        parts.singletons[depth + 1] = parts.singletons[depth] + len(rows) - np.int64(live)
     for key in seen[:count]:
         total += look_up(terms, slot, tally[key])
         tally[key] = 0
@@ -198,18 +203,21 @@ def _keep_best(
     best: Floats,
     kept: NDArray[np.int32],
 ) -> int:
-    """List a child's sets that beat their subsets. `best` is indexed by the masks with the child's bit taken out.
+    """List in `kept` the child's parent sets that score higher than their subsets, and return their number.
 
-    When all sets before `index` are final, the 2^v sets from `index` on, v being its lowest member, inherit from the
-    2^v sets just before. By then `index` itself has inherited from all its subsets. `halves` holds the log weights of
-    the edges from each subset of the lower, and of the upper, half of the variables.
+    `best` is indexed by the masks with the child's bit removed, and ends as the best score among each set's subsets.
+    Let v be the lowest member of `index`. Each of the 2^v sets from `index` on takes the maximum with the same set
+    without v, which is final already. After that step `index` has the maximum over all its proper subsets.
+
+    `halves` holds the summed log weights of the edges from each subset of the lower, and of the upper, half of the
+    variables.
     """
     count, below = 0, (1 << child) - 1
     for index in range(len(best)):
         length = index & -index
-        heirs, sources = best[index : index + length], best[index - length : index]
+        supersets, subsets = best[index : index + length], best[index - length : index]
         for offset in range(length):
-            heirs[offset] = max(heirs[offset], sources[offset])
+            supersets[offset] = max(supersets[offset], subsets[offset])
         mask = index & below | (index & ~below) << 1
         score = values[mask | 1 << child] - values[mask] + by_size[popcount(mask)]
         score += halves[0, mask & (1 << _HALF) - 1] + halves[1, mask >> _HALF]

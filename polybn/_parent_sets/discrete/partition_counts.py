@@ -1,4 +1,4 @@
-"""The scores of many parent sets, from one partition that moves from set to set."""
+"""Scoring many parent sets with one partition of the rows, which is updated from each set to the next."""
 
 import math
 import threading
@@ -8,86 +8,97 @@ import numpy as np
 
 from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.jit import helper, inlined, int64, kernel
-from polybn._parent_sets.discrete.partition import SIZE, Cells, Columns, Lanes, make_cells, merge, most_cells, split
+from polybn._parent_sets.columns import Columns
+from polybn._parent_sets.discrete.partition import SIZE, Cells, CountLayout, make_cells, max_cells, merge, split
 from polybn._parent_sets.discrete.terms import (
-    Listed,
+    CellList,
     Terms,
     count_occupied,
     find_slot,
-    list_shared,
+    list_cells,
     make_terms,
-    sum_column,
-    sum_lanes,
+    sum_count_columns,
+    sum_wide_child,
 )
 from polybn._scores.base import BDS_FORM, FACTORED_NML, K2_FORM, LIKELIHOOD, Formula
 
-_GAP = 8  # a pass runs across this many lanes that are not wanted sooner than start again
+_MAX_SKIPPED = 8  # summing this many unwanted count columns is cheaper than starting another pass
 
 
 class Scratch(NamedTuple):
+    """The working arrays of one thread."""
+
     cells: Cells
     terms: Terms
     path: Ints  # the columns that `cells` is split by; -1 before the first set
-    shared: Listed
-    sums: Floats  # by lane
+    cell_list: CellList
+    sums: Floats  # by count column
 
 
-class Counted(NamedTuple):
-    """By set, or by set and child."""
+class CountedScores(NamedTuple):
+    """The scores of some parent sets, without the prior on parent sets."""
 
-    scores: Floats  # without the prior on parent sets; -inf where not wanted
-    parent_fit: Floats  # Σ_j t(n_j), for a score-equivalent score
-    ceiling: Floats  # no superset scores higher, for Dirichlet scores and fNML; only if it has room
+    scores: Floats  # [set, child]: -inf where not wanted
+    parent_fit: Floats  # [set]: Σ_j t(n_j), for a score-equivalent score
+    upper_bound: (
+        Floats  # [set, child]: no superset scores higher. For Dirichlet scores and fNML; empty unless asked for.
+    )
 
 
 class Counter:
     """Scores the families of `size` parents. Each thread has a partition of its own."""
 
-    def __init__(self, formula: Formula, columns: Columns, lanes: Lanes, size: int) -> None:
-        self.formula, self.columns, self.lanes, self.size = formula, columns, lanes, size
+    def __init__(self, formula: Formula, columns: Columns, layout: CountLayout, size: int) -> None:
+        self.formula, self.columns, self.layout, self.size = formula, columns, layout, size
         self.local = threading.local()
 
-    def count(self, parents: Ints, wanted: Flags, with_ceiling: bool) -> Counted:
-        """Score each row of `parents` for the wanted children. Sets that follow each other should start alike."""
+    def count(self, parents: Ints, wanted: Flags, with_bounds: bool) -> CountedScores:
+        """Score each row of `parents` for the wanted children. It is fastest if consecutive sets share a prefix."""
         if not hasattr(self.local, "scratch"):
-            capacity = most_cells(self.columns, self.size)
-            cells = make_cells(self.lanes, capacity, self.size)
+            capacity = max_cells(self.columns, self.size)
+            cells = make_cells(self.layout, capacity, self.size)
             terms = make_terms(int(self.columns.weights.sum()), self.formula.form == BDS_FORM)
-            shared, sums = np.empty(capacity, dtype=np.uint32), np.empty(cells.counts.shape[1])
-            self.local.scratch = Scratch(cells, terms, np.full(self.size, -1), shared, sums)
-        ceiling = np.zeros((len(wanted) if with_ceiling else 0, wanted.shape[1]))
-        counted = Counted(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), ceiling)
+            cell_list, sums = np.empty(capacity, dtype=np.uint32), np.empty(cells.counts.shape[1])
+            self.local.scratch = Scratch(cells, terms, np.full(self.size, -1), cell_list, sums)
+        upper_bound = np.zeros((len(wanted) if with_bounds else 0, wanted.shape[1]))
+        counted = CountedScores(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), upper_bound)
         self._count(self.local.scratch, parents, wanted, counted)
         return counted
 
-    def _count(self, scratch: Scratch, parents: Ints, wanted: Flags, counted: Counted) -> None:
-        _count_sets(self.formula, self.columns, self.lanes, scratch, parents, wanted, counted)
+    def _count(self, scratch: Scratch, parents: Ints, wanted: Flags, counted: CountedScores) -> None:
+        _count_sets(self.formula, self.columns, self.layout, scratch, parents, wanted, counted)
 
 
 @kernel
 def _count_sets(
-    formula: Formula, columns: Columns, lanes: Lanes, scratch: Scratch, parents: Ints, wanted: Flags, counted: Counted
+    formula: Formula,
+    columns: Columns,
+    layout: CountLayout,
+    scratch: Scratch,
+    parents: Ints,
+    wanted: Flags,
+    counted: CountedScores,
 ) -> None:
     for row in range(len(parents)):
         if _any(wanted[row]):
-            configurations = _move_to(parents[row], columns, lanes, scratch)
-            score_children(formula, columns, lanes, scratch, configurations, wanted[row], counted, row)
+            configurations = _move_to(parents[row], columns, layout, scratch)
+            score_children(formula, columns, layout, scratch, configurations, wanted[row], counted, row)
 
 
 @inlined
-def _move_to(parents: Ints, columns: Columns, lanes: Lanes, scratch: Scratch) -> float:
-    """Make the cells those of a set, keeping the splits that it shares with the last. Return its configurations."""
+def _move_to(parents: Ints, columns: Columns, layout: CountLayout, scratch: Scratch) -> float:
+    """Update the partition to a set, keeping the prefix that it shares with the previous set. Return its q."""
     path, common, configurations = scratch.path, 0, 1.0
     while common < len(path) and path[common] == parents[common]:
         common += 1
     for depth in range(len(path) - 1, common - 1, -1):
         if path[depth] >= 0:
-            merge(scratch.cells, depth, path[depth], columns, lanes)
+            merge(scratch.cells, depth, path[depth], columns, layout)
     for depth in range(len(path)):
         path[depth] = parents[depth]
         configurations *= columns.levels[path[depth]]
         if depth >= common:
-            split(scratch.cells, depth, path[depth], columns, lanes)
+            split(scratch.cells, depth, path[depth], columns, layout)
     return configurations
 
 
@@ -95,53 +106,61 @@ def _move_to(parents: Ints, columns: Columns, lanes: Lanes, scratch: Scratch) ->
 def score_children(
     formula: Formula,
     columns: Columns,
-    lanes: Lanes,
+    layout: CountLayout,
     scratch: Scratch,
     configurations: float,
     wanted: Flags,
-    counted: Counted,
+    counted: CountedScores,
     row: int,
 ) -> None:
-    """Children come sorted by their levels. A run of wanted ones with equal levels shares a prior, and one pass."""
-    cells, terms, path, shared, sums = scratch
-    small_count, large_count, alone = list_shared(cells, len(path), terms, shared)
-    small, large = shared[:small_count], shared[len(shared) - large_count :]
+    """Score the wanted children from the current cells, and store the results in `row` of `counted`.
+
+    The children are sorted by their number of levels. Neighbours with the same number have the same terms, so one pass
+    over the cells scores all of those from `first` to `end` - 1.
+    """
+    cells, terms, path, cell_list, sums = scratch
+    small_count, large_count, singletons = list_cells(cells, len(path), terms, cell_list)
+    small, large = cell_list[:small_count], cell_list[len(cell_list) - large_count :]
     if formula.form == BDS_FORM:
-        configurations = small_count + large_count + alone
-    outer_prior, plain_fit, first = math.inf, 0.0, 0
+        configurations = small_count + large_count + singletons
+    outer_prior, without_regret, first = math.inf, 0.0, 0
     if formula.form == FACTORED_NML:
-        sum_lanes(terms, find_slot(terms, 0.0), cells, small, large, int64(SIZE), sums[: SIZE + 1])
-        plain_fit = sums[SIZE]
+        sum_count_columns(terms, find_slot(terms, 0.0), cells, small, large, int64(SIZE), sums[: SIZE + 1])
+        without_regret = sums[SIZE]
     while first < len(wanted):
         end = first + 1
         if wanted[first]:
-            levels = columns.levels[lanes.children[first]]
+            levels = columns.levels[layout.children[first]]
             for child in range(first + 1, len(wanted)):
-                if columns.levels[lanes.children[child]] != levels or lanes.starts[child] - lanes.starts[end] > _GAP:
+                if (
+                    columns.levels[layout.children[child]] != levels
+                    or layout.starts[child] - layout.starts[end] > _MAX_SKIPPED
+                ):
                     break
-                end = child + 1 if wanted[child] else end
-            prior = _cell_prior(formula, configurations, levels)
+                if wanted[child]:
+                    end = child + 1
+            prior = _configuration_prior(formula, configurations, levels)
             if prior != outer_prior:
                 slot = find_slot(terms, prior)
-                sum_lanes(terms, slot, cells, small, large, int64(SIZE), sums[: SIZE + 1])
-                outer_prior, counted.parent_fit[row] = prior, sums[SIZE] + alone * terms.values[slot, 1]
-            slot, lane = find_slot(terms, prior / levels if prior > 0 else 0.0), lanes.starts[first]
-            sum_lanes(terms, slot, cells, small, large, lane, sums[lane : lanes.starts[end]])
-            # A row that is alone in its cell adds 0 to the likelihood, and -ln r under any Dirichlet prior or fNML.
-            offset = formula.weight * configurations * (levels - 1) if prior == 0 else alone * math.log(levels)
+                sum_count_columns(terms, slot, cells, small, large, int64(SIZE), sums[: SIZE + 1])
+                outer_prior, counted.parent_fit[row] = prior, sums[SIZE] + singletons * terms.values[slot, 1]
+            slot, start = find_slot(terms, prior / levels if prior > 0 else 0.0), layout.starts[first]
+            sum_count_columns(terms, slot, cells, small, large, start, sums[start : layout.starts[end]])
+            # A cell with one row adds 0 to the likelihood, and -ln r under any Dirichlet prior or fNML.
+            offset = formula.weight * configurations * (levels - 1) if prior == 0 else singletons * math.log(levels)
             for child in range(first, end):
                 if not wanted[child]:
                     continue
-                own, own_end = lanes.starts[child], lanes.starts[child + 1]
-                inner = 0.0 if own < own_end else sum_column(terms, slot, cells, columns, lanes.children[child])
+                own, own_end = layout.starts[child], layout.starts[child + 1]
+                inner = 0.0 if own < own_end else sum_wide_child(terms, slot, cells, columns, layout.children[child])
                 for value in sums[own:own_end]:
                     inner += value
                 counted.scores[row, child] = inner - sums[SIZE] - offset
-                if len(counted.ceiling) and prior < 0:
-                    counted.ceiling[row, child] = plain_fit - sums[SIZE] - offset
-                elif len(counted.ceiling):
+                if len(counted.upper_bound) and prior < 0:
+                    counted.upper_bound[row, child] = without_regret - sums[SIZE] - offset
+                elif len(counted.upper_bound):
                     occupied = max(count_occupied(cells, small, own, own_end), small_count)
-                    counted.ceiling[row, child] = -(alone + large_count + occupied) * math.log(levels)
+                    counted.upper_bound[row, child] = -(singletons + large_count + occupied) * math.log(levels)
         first = end
 
 
@@ -154,8 +173,8 @@ def _any(flags: Flags) -> bool:
 
 
 @inlined
-def _cell_prior(formula: Formula, configurations: float, levels: int) -> float:
-    """r·a, the Dirichlet weight of one parent configuration; 0 for the likelihood, and -r for fNML."""
+def _configuration_prior(formula: Formula, configurations: float, levels: int) -> float:
+    """Return the `prior` of the outer sum (see `terms`): r·a for Dirichlet, 0 for the likelihood, -r for fNML."""
     if formula.form == FACTORED_NML:
         return -1.0 * levels
     if formula.form == LIKELIHOOD:

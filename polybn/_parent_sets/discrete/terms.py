@@ -1,8 +1,13 @@
 """Sums of a score's term over the counts in the cells.
 
-Both forms of score are Σ_jk t(n_jk, a) - Σ_j t(n_j, r a), where t(n, a) is n ln n for the likelihood (written a = 0
-here) and ln Γ(a + n) - ln Γ(a) for a Dirichlet prior. For fNML the outer term also holds the regret of r levels
-(written a = -r). The terms of small counts are tabulated once for each a.
+Apart from a penalty, every compiled discrete score is Σ_jk t(n_jk, a) - Σ_j t(n_j, r a). One number, called `prior`
+here, selects the term t:
+
+    prior = a > 0    t(n) = ln Γ(a + n) - ln Γ(a)    a Dirichlet prior with the pseudo-count a
+    prior = 0        t(n) = n ln n                   the likelihood
+    prior = -r       t(n) = n ln n + regret(n, r)    the outer sum of fNML
+
+The terms of small counts are tabulated once for each value of `prior`.
 """
 
 import math
@@ -13,14 +18,15 @@ from numpy.typing import NDArray
 
 from polybn._core.bitset import Floats, Ints
 from polybn._core.jit import helper, inlined
-from polybn._parent_sets.discrete.partition import SIZE, Cells, Columns
+from polybn._parent_sets.columns import Columns
+from polybn._parent_sets.discrete.partition import SIZE, Cells
 
-Listed = NDArray[np.uint32]
+CellList = NDArray[np.uint32]
 
 _SLOTS = 512
 _PROBES = 8
-_TABULATED = 2048
-_FREE = math.inf
+_TABULATED = 2048  # the terms of smaller counts are stored
+_FREE = math.inf  # marks an unused slot
 
 
 class Terms(NamedTuple):
@@ -41,7 +47,7 @@ def _term(count: int, prior: float) -> float:
         return math.lgamma(prior + count) - math.lgamma(prior)
     if prior == 0:
         return count * math.log(count)
-    # The series of `regret`, up to where its terms no longer count.
+    # Sum the series of `polybn._scores.nml.regret` until its terms are negligible.
     term, total, scale, step = 1.0, 1.0, 0.0, 1
     while term > 1e-18 * total:
         term *= (count - step + 1) * (step - 2 - prior) / (count * step)
@@ -53,7 +59,7 @@ def _term(count: int, prior: float) -> float:
 
 @helper
 def find_slot(terms: Terms, prior: float) -> int:
-    """The slot that tabulates t(·, prior), filled if need be. It is good until the next call."""
+    """Return the slot that tabulates t(·, prior), and fill it if necessary. The next call may overwrite it."""
     home = (int(np.float64(prior).view(np.int64)) >> 20) * 0x5851F42D4C957F2D >> 40 & (len(terms.priors) - _PROBES - 1)
     slot = home
     while slot < home + _PROBES and terms.priors[slot] != _FREE and terms.priors[slot] != prior:
@@ -71,57 +77,61 @@ def look_up(terms: Terms, slot: int, count: int) -> float:
 
 
 @inlined
-def list_shared(cells: Cells, depth: int, terms: Terms, shared: Listed) -> tuple[int, int, int]:
-    """List the cells of two or more rows: those whose counts are all tabulated from the front, the rest from the back.
+def list_cells(cells: Cells, depth: int, terms: Terms, cell_list: CellList) -> tuple[int, int, int]:
+    """List the cells that have two or more rows, in `cell_list`.
 
-    Return the two numbers, and the number of rows that are alone in a cell.
+    *Small* cells, whose counts are all tabulated, are listed from the front, and *large* ones from the back. Return the
+    numbers of small cells, of large cells, and of cells with one row. Adding booleans avoids unpredictable branches.
     """
-    small = large = alone = 0
+    small = large = singletons = 0
     for cell in range(cells.in_use[depth]):
         size = cells.counts[cell, SIZE]
         if size < terms.values.shape[1]:
-            shared[small] = cell
+            cell_list[small] = cell
             small += size > 1
-            alone += size == 1
+            singletons += size == 1
         else:
             large += 1
-            shared[-large] = cell
-    return small, large, alone
+            cell_list[-large] = cell
+    return small, large, singletons
 
 
 @helper
-def sum_lanes(terms: Terms, slot: int, cells: Cells, small: Listed, large: Listed, first: int, sums: Floats) -> None:
-    """For each lane from `first` on, Σ t(count) over the listed cells. Four cells at a time keep the loop busy."""
+def sum_count_columns(
+    terms: Terms, slot: int, cells: Cells, small: CellList, large: CellList, first: int, sums: Floats
+) -> None:
+    """Sum t(count) over the listed cells, for each count column from `first` on. The loop is unrolled four times."""
     values, counts = terms.values[slot], cells.counts
-    for lane in range(len(sums)):
-        sums[lane] = 0.0
+    for count_column in range(len(sums)):
+        sums[count_column] = 0.0
     for index in range(0, len(small) - 3, 4):
         one, two = counts[small[index]][first:], counts[small[index + 1]][first:]
         three, four = counts[small[index + 2]][first:], counts[small[index + 3]][first:]
-        for lane in range(len(sums)):
-            sums[lane] += (values[one[lane]] + values[two[lane]]) + (values[three[lane]] + values[four[lane]])
+        for at in range(len(sums)):
+            sums[at] += (values[one[at]] + values[two[at]]) + (values[three[at]] + values[four[at]])
     for cell in small[len(small) & ~3 :]:
         own = counts[cell][first:]
-        for lane in range(len(sums)):
-            sums[lane] += values[own[lane]]
+        for count_column in range(len(sums)):
+            sums[count_column] += values[own[count_column]]
     for cell in large:
-        for lane in range(len(sums)):
-            sums[lane] += look_up(terms, slot, counts[cell, first + lane])
+        for count_column in range(len(sums)):
+            sums[count_column] += look_up(terms, slot, counts[cell, first + count_column])
 
 
 @inlined
-def count_occupied(cells: Cells, listed: Listed, first: int, end: int) -> int:
+def count_occupied(cells: Cells, listed: CellList, first: int, end: int) -> int:
+    """Count the entries above 0 in the listed cells, in the count columns `first` to `end` - 1."""
     occupied = 0
-    for lane in range(first, end):
+    for count_column in range(first, end):
         for cell in listed:
-            occupied += cells.counts[cell, np.uint32(lane)] > 0
+            occupied += cells.counts[cell, np.uint32(count_column)] > 0
     return occupied
 
 
 @helper
-def sum_column(terms: Terms, slot: int, cells: Cells, columns: Columns, child: int) -> float:
-    """Σ t(count) for a child without lanes: the rows of each of its levels are tallied by cell."""
-    total, tally = 0.0, cells.offshoot
+def sum_wide_child(terms: Terms, slot: int, cells: Cells, columns: Columns, child: int) -> float:
+    """Sum t(count) for a child that has no count columns. The rows of each of its levels are tallied by cell."""
+    total, tally = 0.0, cells.split_into
     starts: Ints = columns.group_starts
     for group in range(columns.first_group[child], columns.first_group[child + 1]):
         rows = columns.rows[starts[group] : starts[group + 1]]
