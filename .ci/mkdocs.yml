@@ -30,6 +30,7 @@ nav:
       - relaxations.md
       - methods.md
       - performance.md
+      - platforms.md
   - Reference:
       - api.md
   - Contributing:
@@ -61,7 +62,6 @@ plugins:
             inherited_members: true
             line_length: 90
             members_order: source
-            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_heading: true

@@ -8,13 +8,13 @@ from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[1]
 MODULES = ("polybn", "polybn.datasets", "polybn.dp", "polybn.lp")
+PACKAGE = griffe.load("polybn", search_paths=[ROOT], allow_inspection=False)
 
 
 def public_names():
     """Read each module's public names from its stub or its `__all__`, without importing it."""
-    package = griffe.load("polybn", search_paths=[ROOT], allow_inspection=False)
     for path in MODULES:
-        module = package.modules_collection[path]
+        module = PACKAGE.modules_collection[path]
         stub = module.filepath.with_suffix(".pyi")
         names = re.findall(r" as (\w+)$", stub.read_text("utf-8"), re.MULTILINE) if stub.exists() else module.exports
         yield path, sorted((str(name) for name in names if f"{path}.{name}" not in MODULES), key=str.lower)
@@ -26,6 +26,13 @@ NAMES = dict(public_names())
 def page_of(module, name):
     # Some names differ only in case, which some file systems ignore.
     return f"reference/{module}.{name}{'-class' if name[0].isupper() else ''}.md"
+
+
+def reference_of(path):
+    """Return the text of a name's page. It shows the constructor only of a class that users construct."""
+    value = PACKAGE.modules_collection[path]
+    is_constructed = value.is_class and "\nArgs:" in value.docstring.value
+    return f"::: {path}\n    options:\n      merge_init_into_class: {is_constructed}"
 
 
 def on_config(config):
@@ -40,7 +47,7 @@ def on_files(files, config):
         files.append(File.generated(config, f"examples/{notebook.name}", abs_src_path=str(notebook)))
     for module, names in NAMES.items():
         for name in names:
-            files.append(File.generated(config, page_of(module, name), content=f"::: {module}.{name}"))
+            files.append(File.generated(config, page_of(module, name), content=reference_of(f"{module}.{name}")))
 
 
 def on_page_markdown(markdown, page, **_):
