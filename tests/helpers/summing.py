@@ -5,6 +5,7 @@ import itertools
 import math
 
 import numpy as np
+import pytest
 
 import naive
 
@@ -17,6 +18,10 @@ def _listing(n):
         [sum(1 << u for u in order[: order.index(v)]) for v in range(n)] for order in itertools.permutations(range(n))
     ]
     return dags, np.array(orders)
+
+
+OVER = ["orders", "dags"]
+SEMIRINGS = ["max", "sum"]
 
 
 def members(mask):
@@ -73,3 +78,23 @@ def all_scores(seed, n, spread=3.0, most=None):
         {s: spread * rng.integers(-2, 1) + rng.normal() for s in naive.subsets(set(range(n)) - {v}, most)}
         for v in range(n)
     ]
+
+
+def log_weights(seed, shape, spread):
+    rng = np.random.default_rng(seed)
+    return np.where(rng.random(shape) < 0.2, -np.inf, rng.normal(size=shape) * spread)
+
+
+def close(found, expected):
+    np.testing.assert_allclose(np.asarray(found, dtype=float), expected, rtol=0, atol=1e-10)
+
+
+def assert_same(post, brute):
+    close(post.edges, brute.edges())
+    close(post.adjacencies, brute.edges() + brute.edges().T)
+    assert post.log_evidence == pytest.approx(brute.log_evidence, abs=1e-10, rel=1e-15)
+    for child in range(brute.n):
+        by_mask, found = np.bincount(brute.dags[:, child], brute.chances, 2**brute.n), post.parent_sets(child)
+        close([found.get(members(mask), 0.0) for mask in range(2**brute.n)], by_mask)
+    if post.over == "dags":
+        close(post.ancestors(), brute.ancestors())

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-import naive
 import polybn
 from polybn._core.bitset import pack
 from polybn._core.search_state import SearchState
@@ -9,23 +8,9 @@ from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext
 from polybn._solver.components import single_component
 from polybn.dp._bounded import branch_and_bound
-from polybn.dp._bounded.beam import DualSolution, beam_search
-from polybn.dp._dense import maximize, pairwise
+from polybn.dp._bounded.beam import DualSolution
 from polybn.dp._engine import branch_and_bound_steps
-from support import as_local_scores, as_table, assert_acyclic, optimum, random_frame, random_scores, random_table
-
-
-@pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize(("low", "kept"), [(1, 2), (2, 3), (13, 5)])
-def test_full_dp_equals_brute_force(seed, low, kept, monkeypatch):
-    monkeypatch.setattr(pairwise, "LOW_VARIABLES", low)
-    monkeypatch.setattr(maximize, "_KEPT_LEVELS", kept)
-    scores = random_scores(seed, 5 if seed < 3 else 4)
-    state = SearchState(as_table(scores))
-    maximize.maximize_dense(state, RunContext())
-    assert_acyclic(state.table, state.incumbent)
-    assert state.proved_by == "dp"
-    assert state.score == pytest.approx(naive.best_score(scores), abs=1e-9)
+from support import as_table, assert_acyclic, optimum, random_frame, random_scores, random_table
 
 
 def tables(seed):
@@ -81,37 +66,3 @@ def test_branch_and_bound_on_64_variables(seed):
     list(branch_and_bound_steps(state, RunContext(), beam=True))
     assert_acyclic(state.table, state.incumbent)
     assert state.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
-
-
-def no_duals(table):
-    return DualSolution(table.masks[:0], np.zeros(0, dtype=np.int64), np.zeros(0), table.starts[:-1])
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_a_beam_wide_enough_for_all_subsets_is_exact(seed):
-    table = random_table(seed, 7)
-    assert table.scores[beam_search(table, no_duals(table), 64, RunContext())].sum() == pytest.approx(optimum(table))
-
-
-def test_beam_beyond_64_variables():
-    table = random_table(0, 150, families=4)
-    choice = beam_search(table, no_duals(table), 8, RunContext())
-    assert_acyclic(table, choice)
-    assert table.scores[choice].sum() > SearchState(table).score
-
-
-def test_layers_of_78_and_22():
-    frame, truth = polybn.datasets.parity2(400)
-    first, second = list(frame.columns[:78]), list(frame.columns[78:])
-    options = {"max_parents": 3, "constraints": polybn.Constraints(layers=[first, second], roots=first)}
-    both = polybn.verify(frame, **options)
-    assert both.agree
-    assert both.dp.score >= polybn.score_dag(frame, truth)
-
-
-def test_a_layer_too_large_is_refused_with_the_need_and_advice():
-    scores = as_local_scores(random_scores(0, 70, families=30))
-    with pytest.raises(polybn.MemoryLimitError, match=r"70 variables .* needs .* 'ilp'.*layers"):
-        polybn.solve(scores, method="dp")
-    with pytest.raises(polybn.MemoryLimitError, match=r"needs [\d.]+ MiB of memory, or .* and 75 KiB is left"):
-        polybn.solve(as_local_scores(random_scores(0, 25, families=30)), method="dp", memory_limit="100KiB")

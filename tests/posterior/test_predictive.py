@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import naive
+import polybn
+from summing import OVER, Brute, close
+from support import random_frame
+
+
+@pytest.mark.parametrize("over", OVER)
+@pytest.mark.parametrize(("score", "name", "ess"), [(polybn.BDeu(3), "bdeu", 3.0), ("k2", "k2", 1.0)])
+def test_predictions_are_ratios_of_evidences(score, name, ess, over):
+    frame = random_frame(4, 4, 70, most_levels=2).assign(last=np.arange(70) % 3).set_axis(range(5), axis=1).iloc[:, 1:]
+    frame = frame.set_axis(range(4), axis=1)
+
+    def evidence(*extra):
+        rows = [*frame.to_numpy().tolist(), *extra]
+        sets = [naive.subsets(set(range(4)) - {v}) for v in range(4)]
+        return Brute(
+            [{s: naive.local_score(rows, v, s, name, ess) for s in sets[v]} for v in range(4)], over
+        ).log_evidence
+
+    post, rows = polybn.posterior(frame, over=over, score=score), [[0, 1, 1, 2], [1, 0, 1, 0], [0, 1, 1, 2]]
+    close(post.log_evidence, evidence())
+    close(post.log_predictive(pd.DataFrame(rows)), [evidence(row) - evidence() for row in rows])
+    joint = np.exp([evidence([1, 0, 1, level]) - evidence() for level in range(3)])
+    chances = post.predict(pd.DataFrame([[1, 0, 1]], index=["new"]), 3)
+    close(chances.loc["new", [0, 1, 2]], joint / joint.sum())
+    with pytest.raises(polybn.DataError, match=r"row 1 has 7 in column 2"):
+        post.log_predictive(pd.DataFrame([[0, 1, 7, 2]]))
+    with pytest.raises(polybn.DataError, match="lack the column 3"):
+        post.log_predictive(pd.DataFrame([[0, 1, 1]]))
+
+
+def test_gaussian_predictions_are_ratios_of_evidences_and_a_density():
+    values = np.random.default_rng(0).normal(size=(30, 3)) @ [[1, 1, 0], [0, 1, 0.3], [0, 0, 1]]
+    post = polybn.posterior(values)
+    assert post.settings["score"] == "bge"
+    centre = values.mean(axis=0)[None]  # the one new row that leaves the prior's mean where it is
+    close(post.log_predictive(centre), polybn.posterior(np.vstack([values, centre])).log_evidence - post.log_evidence)
+    axis = np.linspace(-9, 9, 25)
+    grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+    mass = np.exp(polybn.posterior(values[:, :2]).log_predictive(grid)).sum() * (axis[1] - axis[0]) ** 2
+    assert mass == pytest.approx(1, abs=1e-4)
