@@ -13,7 +13,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from polybn._core.bitset import Flags, Ints, sizes
-from polybn._graph.constraints import Constraints, ParentRules, VariableIndex
+from polybn._graph.constraints import Constraints, ParentRules
+from polybn._graph.network import VariableIndex
 from polybn._parent_sets.max_parents import count_families
 from polybn._parent_sets.request import ScoringRequest
 from polybn._posterior.order_prior import PredecessorPrior

@@ -10,8 +10,8 @@ import numpy as np
 from polybn._core.bitset import Flags, Floats, pack, sizes
 from polybn._core.errors import OptionError, unknown
 from polybn._core.score_table import ScoreTable
-from polybn._graph.constraints import VariableIndex, as_edges, as_names
 from polybn._graph.cpdag import reversible_edges
+from polybn._graph.network import VariableIndex, as_edges, as_names
 from polybn._problem.problem import Problem
 
 Edges = Iterable[Sequence[Hashable]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.errors import OptionError
-from polybn._graph.constraints import VariableIndex
+from polybn._graph.network import VariableIndex
 from polybn._problem.local_scores import view_of
 from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext

@@ -54,7 +54,7 @@ def as_text(posterior: PosteriorRecord, title: str, facts: Mapping[str, str]) ->
     lines = [title, *(f"  {label:<10}{text}" for label, text in facts.items()), ""]
     pairs = np.argwhere(np.triu(joined) >= _MIN_PRINTED).tolist()
     edges = [(a, b) if directed[a, b] >= directed[b, a] - 1e-9 else (b, a) for a, b in pairs]
-    edges.sort(key=lambda edge: (-round(joined[edge], 3), -round(directed[edge], 3)))
+    edges.sort(key=lambda edge: (-joined[edge].round(3), -directed[edge].round(3)))
     if not edges:
         return "\n".join([*lines, f"  No two variables are joined with a probability of {_MIN_PRINTED} or more."])
     texts = [f"{names[parent]} -> {names[child]}" for parent, child in edges]
