@@ -100,7 +100,7 @@ class TaskPool(Generic[Shared]):
                 if future.done() and future.exception():
                     future.result()
             if pending[0].done():
-                return pending.popseconds_left().result()
+                return pending.popleft().result()
             wait([pending[0]], _POLL_SECONDS)
 
 
