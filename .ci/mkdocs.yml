@@ -55,7 +55,8 @@ plugins:
           paths: [..]
           options:
             allow_inspection: false
-            docstring_options: {warn_missing_types: false}
+            # A function may document the keywords inside its `**options`. tests/docs checks the names.
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             docstring_section_style: list
             filters: ["!^_"]
             heading_level: 1

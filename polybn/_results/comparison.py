@@ -97,7 +97,7 @@ def compare(learned: Any, known: Any) -> Comparison:
 
     Args:
         learned: A result, a model, a posterior, a networkx or pgmpy graph, a list of (parent, child) pairs, a data
-            frame of edges or of adjacencies, or a bnlearn model string such as "[a][b|a]".
+            frame of edges or of adjacencies, or a bnlearn model string such as `"[a][b|a]"`.
         known: Any of these, or the path of a file: .csv, .tsv, .xlsx, .graphml, .bif, a model string in .txt, or a
             saved result. It may leave out variables that have no edges.
 

@@ -65,3 +65,11 @@ def test_the_docstring_is_a_reference(name):
         for argument in signature.parameters.keys() - {"self"}:
             assert re.search(rf"^ +\**{argument}: ", text, re.MULTILINE), argument
         assert signature.return_annotation is None or re.search("^(Returns|Yields):", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", [name for name, value in OBJECTS.items() if "Args:" in (value.__doc__ or "")])
+def test_every_documented_argument_exists(name):
+    value = OBJECTS[name]
+    section = re.search(r"^Args:\n((?: .*\n?)*)", inspect.cleandoc(value.__doc__), re.MULTILINE)[1]
+    arguments = {*inspect.signature(value).parameters, *inspect.signature(inspect.unwrap(value)).parameters}
+    assert set(re.findall(r"^    \**(\S[^:]*):", section, re.MULTILINE)) <= arguments

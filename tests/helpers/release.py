@@ -13,7 +13,6 @@ import json
 import sys
 import tempfile
 import threading
-import typing
 import warnings
 from pathlib import Path
 
@@ -47,10 +46,7 @@ def arguments(function):
         return {}
     found = {}
     for position, (name, parameter) in enumerate(parameters.items()):
-        if typing.get_origin(parameter.annotation) is typing.Unpack:  # `**options`, whose defaults are those of solve
-            (options,) = typing.get_args(parameter.annotation)
-            found |= {option: arguments(polybn.solve)[option] for option in options.__annotations__}
-        elif not name.startswith("_") and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        if not name.startswith("_") and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             place = None if parameter.kind is parameter.KEYWORD_ONLY else position
             default = None if parameter.default is parameter.empty else repr(parameter.default)
             found[name] = [parameter.kind.name.lower(), place, default]
