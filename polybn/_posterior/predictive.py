@@ -1,15 +1,18 @@
-"""Each family's probability of a new row (Koivisto and Sood 2004, section 8).
+"""The probability of a new row under each family (Koivisto and Sood 2004, section 8).
 
-A network predicts the row by the product of these, so the posterior predictive probability is the posterior mean of
-a product over families: one more sum, as for a modular feature.
+A network's probability of the row is the product over its families. So the posterior predictive probability is the
+posterior mean of such a product, which `PosteriorEngine.log_expectation` computes.
 
-Dirichlet priors give (n_jk + a) / (n_j + r a). Under BGe the variables Y, l of them, follow a t distribution with the
-scale matrix R_Y, where R is the prior's matrix plus the data's sums of squares about their means. With ν degrees of
-freedom, κ = ess_mean + rows, c = κ / (κ + 1) and the row d less those means, its log density is
+A Dirichlet prior gives (n_jk + a) / (n_j + r a). Here n_j rows of the data agree with the new row on the parents, n_jk
+of them also on the child, which has r levels, and a is the pseudo-count of a cell.
+
+Under BGe, a set Y of l variables follows a t distribution with the scale matrix R_Y, where R is the prior's matrix
+plus the data's sums of squares about their means. Let ν be the degrees of freedom, κ = ess_mean + rows,
+c = κ / (κ + 1), and d the new row minus those means. The log density of Y is
 
     ln Γ((ν + l) / 2) - ln Γ(ν / 2) + l/2 · ln(c / π) - ½ ln |R_Y| - (ν + l)/2 · ln(1 + c d' R_Y⁻¹ d),
 
-and a family has that of the child with its parents, less that of the parents.
+A family's value is the log density of the child with its parents, minus that of the parents.
 """
 
 import math
@@ -33,7 +36,7 @@ _FAMILIES_PER_STEP = 2**14
 
 
 def predictor(data: Dataset, score: Score | None, table: ScoreTable) -> Callable[[NDArray[Any], RunContext], Floats]:
-    """A function from a coded row to its log probability under each family."""
+    """Return a function that maps a coded row to its log probability under each family."""
     formula = None if score is None else score.formula(data)
     if isinstance(formula, NormalWishart):
         return partial(_student, data, formula, table)
@@ -42,14 +45,14 @@ def predictor(data: Dataset, score: Score | None, table: ScoreTable) -> Callable
     raise OptionError(f"Predictions need a score with a fixed prior on parameters, 'bdeu', 'k2' or 'bge', not {score}.")
 
 
-def coded_rows(frame: pd.DataFrame, data: Dataset, unread: int = -1) -> NDArray[Any]:
-    """[row, variable]: the data's codes or numbers. The variable `unread` need not be there, and gets 0."""
+def coded_rows(frame: pd.DataFrame, data: Dataset, target: int = -1) -> NDArray[Any]:
+    """Code new rows as the data was coded, as [row, variable]. The variable `target` is not read, and gets 0."""
     given: dict[Hashable, pd.Series[Any]] = dict(frame.items())
-    if lacking := [name for v, name in enumerate(data.names) if name not in given and v != unread]:
-        raise DataError(f"The new rows lack the column {listed(lacking)}.")
+    if absent := [name for v, name in enumerate(data.names) if name not in given and v != target]:
+        raise DataError(f"The new rows lack the column {listed(absent)}.")
     rows = np.zeros((len(frame), len(data.names)), dtype=float if data.continuous.any() else np.int64)
     for variable, (name, labels) in enumerate(zip(data.names, data.labels, strict=True)):
-        if variable == unread:
+        if variable == target:
             continue
         column = given[name]
         if data.continuous[variable]:
@@ -57,9 +60,13 @@ def coded_rows(frame: pd.DataFrame, data: Dataset, unread: int = -1) -> NDArray[
         else:
             codes = {label: code for code, label in enumerate(labels)}
             coded = np.array(
-                [codes.get(None if gap else cell, np.nan) for cell, gap in zip(column, column.isna(), strict=True)]
+                [
+                    codes.get(None if is_missing else cell, np.nan)
+                    for cell, is_missing in zip(column, column.isna(), strict=True)
+                ]
             )
-        for row in np.flatnonzero(~np.isfinite(coded))[:1]:
+        if not np.isfinite(coded).all():
+            row = np.flatnonzero(~np.isfinite(coded))[0]
             wanted = f"one of the levels {listed(labels)}" if labels else "a finite number"
             raise DataError(
                 f"New row {row + 1} has {column.tolist()[row]!r} in column {name!r}, which is not {wanted}."
@@ -84,7 +91,7 @@ def _dirichlet(data: Dataset, formula: Formula, table: ScoreTable, row: Ints, co
 def _dirichlet_logs(
     formula: Formula, levels: Ints, matches: Ints, children: Ints, masks: Ints, common: Ints, logs: Floats
 ) -> None:
-    """matches[v] has a bit for each row of the data that agrees with the new row in v. The last has all rows."""
+    """Fill `logs`. matches[v] has a bit for each data row that agrees with the new row on v; matches[-1] has all."""
     for family in range(len(children)):
         for rows in range(len(common)):
             common[rows] = matches[-1, rows]
@@ -96,12 +103,12 @@ def _dirichlet_logs(
                 configurations *= levels[parent]
                 for rows in range(len(common)):
                     common[rows] &= matches[parent, rows]
-        outer = inner = 0
+        parent_count = family_count = 0
         for rows in range(len(common)):
-            outer += popcount(common[rows])
-            inner += popcount(common[rows] & matches[child, rows])
+            parent_count += popcount(common[rows])
+            family_count += popcount(common[rows] & matches[child, rows])
         prior = formula.weight if formula.form == K2_FORM else formula.weight / (configurations * levels[child])
-        logs[family] = math.log((inner + prior) / (outer + levels[child] * prior))
+        logs[family] = math.log((family_count + prior) / (parent_count + levels[child] * prior))
 
 
 def _student(data: Dataset, prior: NormalWishart, table: ScoreTable, row: Floats, context: RunContext) -> Floats:
