@@ -1,5 +1,6 @@
 """From a command's options to a call of the library."""
 
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,12 @@ def check_output(output: str | None, file: str) -> None:
         raise polybn.OptionError(f"The output {output} is the input file. Choose another name.")
     if target.is_dir() or not target.parent.is_dir():
         raise polybn.OptionError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
+    if target.exists() and not target.is_file():
+        raise polybn.OptionError(f"Cannot write {output}: it is not a regular file.")
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()  # an output is first written as a new file in its folder
+    except OSError as error:
+        raise polybn.OptionError(f"Cannot write {output}: its folder is not writable ({error.strerror}).") from None
 
 
 def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Any, Any]:

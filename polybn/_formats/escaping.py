@@ -1,18 +1,19 @@
 """How names and levels are spelled in other programs' formats. What a format cannot hold is renamed, with a warning."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
 from polybn._core.errors import unknown, warn
+from polybn._graph.network import Network, from_arcs
 
 Spelling = Callable[[str], str]
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _BIF_KEYWORDS = {"network", "variable", "probability", "property", "type", "discrete", "default", "table"}
-_SIGNS = {"<=": "le_", ">=": "ge_", "≤": "le_", "≥": "ge_", "<": "lt_", ">": "gt_", "+": "_plus", "ß": "ss"}
+_SIGNS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "+": "_plus"}
+_MAX_CHANGES_LISTED = 100
 
 
 def as_text(label: Hashable) -> str:
@@ -32,7 +33,8 @@ def for_dot(text: str) -> str:
 
 def for_spreadsheet(text: str) -> str:
     """Put an apostrophe before a text that a spreadsheet would run as a formula."""
-    text = printable(text)
+    if (text := printable(text)).isspace():
+        return "_"
     return f"'{text}" if re.match(r"\s*[-=+@]", text) and not re.fullmatch(r"-[0-9.]+", text) else text
 
 
@@ -43,9 +45,11 @@ def for_model_string(text: str) -> str:
 
 def for_bif(text: str) -> str:
     """Make an ASCII identifier, which is the only kind of name that all readers of BIF accept."""
+    from anyascii import anyascii
+
+    text = anyascii(text)  # spells any script in Latin letters
     for sign, word in _SIGNS.items():
         text = text.replace(sign, word)
-    text = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
     text = re.sub(r"\W+", "_", re.sub(r"(?<!\w)-(?=[0-9.])", "minus_", text), flags=re.ASCII)
     text = re.sub(r"(table|default)(?=[0-9eE])", r"\1_", text)  # pgmpy would read a keyword and a number
     return f"_{text}" if text[:1].isdigit() or text in _BIF_KEYWORDS else text
@@ -78,11 +82,12 @@ class Renaming:
         wanted = {label: spelling(as_text(label)) or "_" for label in labels}
         texts: dict[Hashable, str] = {}
         taken: set[str] = set()
+        numbers = {text: count(2) for text in wanted.values()}
         # Labels that need no change come first, so that they keep their text in a clash.
         for label in sorted(wanted, key=lambda label: (wanted[label] != as_text(label), not isinstance(label, str))):
-            text, numbers = wanted[label], count(2)
+            text = wanted[label]
             while fold(text) in taken:
-                text = spelling(f"{wanted[label]}_{next(numbers)}")
+                text = spelling(f"{wanted[label]}_{next(numbers[wanted[label]])}")
             texts[label] = text
             taken.add(fold(text))
         where = f" in {of}" if of else ""
@@ -102,7 +107,22 @@ class Renaming:
     def __exit__(self, failure: object, *_: object) -> None:
         """Warn of the changes, unless the export failed."""
         if self.changes and not failure:
-            warn("renamed", f"Renamed for {self.target}: {'; '.join(self.changes)}.")
+            listing = "; ".join(self.changes[:_MAX_CHANGES_LISTED])
+            if len(self.changes) > _MAX_CHANGES_LISTED:
+                listing += f"; and {len(self.changes) - _MAX_CHANGES_LISTED} more"
+            warn("renamed", f"Renamed for {self.target}: {listing}.")
+
+
+def restore_names(
+    network: Network, variables: Sequence[Hashable], spelling: Spelling = printable, *, fold: Spelling = str
+) -> Network:
+    """Undo, in a graph that was read from a file, the renaming that an export of these variables would make."""
+    texts = Renaming("").spell(variables, spelling, fold=fold)
+    # A reader may drop the spaces around a name. An exact match takes precedence.
+    original: dict[Hashable, Hashable] = {text.strip(): name for name, text in texts.items()}
+    original |= {text: name for name, text in texts.items()}
+    names = {text: original.get(text, text) for text in network.variables}
+    return from_arcs(names.values(), ((names[parent], names[child]) for parent, child in network.arcs()))
 
 
 def match(labels: Iterable[Any], known: Iterable[Any], kind: str) -> dict[Any, Any]:

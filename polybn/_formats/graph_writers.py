@@ -57,7 +57,7 @@ def graphml(network: Network) -> str:
 def matrix_csv(variables: tuple[Hashable, ...], entry: Callable[[Hashable, Hashable], float]) -> str:
     """Write a matrix with `entry(parent, child)` in the parent's row and the child's column."""
     with Renaming("CSV") as renaming:
-        texts = renaming.spell(variables, for_spreadsheet)
+        texts = renaming.spell(variables, for_spreadsheet, fold=str.strip)  # readers drop the outer spaces
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["", *texts.values()])

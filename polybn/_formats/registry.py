@@ -11,7 +11,7 @@ from typing import get_args
 
 from polybn._core.errors import OptionError
 from polybn._core.files import FilePath, format_suffix, write_text
-from polybn._formats import graph_readers, graph_writers, model_writers
+from polybn._formats import graph_readers, graph_tables, graph_writers, model_writers, tetrad
 from polybn._graph.network import Network
 from polybn._parameters.cpd import FittedNetwork, ModelKind
 
@@ -43,8 +43,10 @@ FORMATS = [
     Format("Graphviz", (".dot", ".gv"), graph_writers.dot, holds_undirected=True),
     Format("GraphML", (".graphml",), graph_writers.graphml, read=graph_readers.read_graphml, holds_undirected=True),
     Format("adjacency matrix", (".csv",), graph_writers.adjacency_csv, holds_undirected=True),
-    Format("edge list or adjacency matrix", (".csv", ".tsv", ".xlsx"), read=graph_readers.read_table),
-    Format("bnlearn's model string", (".txt",), graph_writers.model_string, read=graph_readers.read_model_string),
+    Format("edge list or adjacency matrix", (".csv", ".tsv", ".xlsx"), read=graph_tables.read_table),
+    Format("bnlearn's model string", (".txt",), graph_writers.model_string),
+    Format("Tetrad's graph text", (".tetrad.txt", ".tetrad"), tetrad.write, holds_undirected=True),
+    Format("model string or Tetrad's graph text", (".txt", ".tetrad"), read=tetrad.read),
     Format("BIF", (".bif",), write_model=model_writers.bif, read=graph_readers.read_bif, model_kinds=("discrete",)),
     Format("JSON", (".json",), write_model=model_writers.model_json),
     Format("saved result", (".json",), read=graph_readers.read_saved_result),

@@ -4,16 +4,14 @@ The structural Hamming distance is that of Tsamardinos, Brown and Aliferis (2006
 which the two CPDAGs differ, by an edge or by its direction. It is 0 exactly when the networks are equivalent.
 """
 
-from dataclasses import dataclass, replace
-from os import PathLike
+from dataclasses import dataclass
 from typing import Any
 
-from polybn._core.errors import DataError, OptionError
+from polybn._core.errors import DataError
 from polybn._core.public import public
-from polybn._formats.escaping import match
-from polybn._formats.known_graph import as_network
+from polybn._formats.known_graph import as_networks
 from polybn._graph.cpdag import reversible_edges
-from polybn._graph.network import Edge, HasNetwork, Network, find_cycle, from_arcs
+from polybn._graph.network import Edge, Network, find_cycle
 from polybn._report import html
 from polybn._report.graphviz import Picture, Stroke, draw_graph
 
@@ -97,9 +95,10 @@ def compare(learned: Any, known: Any) -> Comparison:
 
     Args:
         learned: A result, a model, a posterior, a networkx or pgmpy graph, a list of (parent, child) pairs, a data
-            frame of edges or of adjacencies, or a bnlearn model string such as `"[a][b|a]"`.
-        known: Any of these, or the path of a file: .csv, .tsv, .xlsx, .graphml, .bif, a model string in .txt, or a
-            saved result. It may leave out variables that have no edges.
+            frame of edges or of adjacencies, a square NumPy array, or a bnlearn model string such as "[a][b|a]". A
+            matrix has 1 for an edge from row to column. An array's rows are the other graph's variables, in order.
+        known: Any of these, or the path of a file: .csv, .tsv, .xlsx, .graphml, .bif, a saved result, or .txt with a
+            model string or Tetrad's graph text. It may leave out variables that have no edges.
 
     Returns:
         The edges that differ, and the structural Hamming distance.
@@ -112,17 +111,7 @@ def compare(learned: Any, known: Any) -> Comparison:
         >>> polybn.compare([("a", "b")], "[b][a|b]")
         <Comparison: SHD 0, 0 missing, 0 extra, 1 reversed, 0 misdirected>
     """
-    if isinstance(learned, PathLike) or (isinstance(learned, str) and not learned.lstrip().startswith("[")):
-        raise OptionError("Only the known graph may be a file. Read a saved result with polybn.load_result.")
-    ours = as_network(learned)
-    theirs = as_network(known, ours.variables)
-    if not isinstance(learned, HasNetwork):  # a bare graph may leave out its isolated variables
-        texts = set(map(str, ours.variables))
-        others = (name for name in theirs.variables if name not in ours.variables and str(name) not in texts)
-        ours = replace(ours, variables=(*ours.variables, *others))
-    names = match(theirs.variables, ours.variables, "variable of the known graph")
-    theirs = from_arcs(ours.variables, ((names[parent], names[child]) for parent, child in theirs.arcs()))
-
+    ours, theirs = as_networks(learned, known)
     our_arcs, their_arcs = set(ours.arcs()), set(theirs.arcs())
     our_cpdag, their_cpdag = _cpdag_arcs(ours, "learned"), _cpdag_arcs(theirs, "known")
     shared = [edge for edge in ours.edges if their_arcs & _both_directions(edge)]

@@ -114,8 +114,8 @@ class Result:
         """Write the graph for another program. To export parameters too, use `fit(data).export(path)`.
 
         Args:
-            path: Its extension chooses the format: .dot, .graphml, .csv (adjacency matrix) or .txt (bnlearn's model
-                string).
+            path: Its extension chooses the format: .dot, .graphml, .csv (adjacency matrix), .txt (bnlearn's model
+                string) or .tetrad.txt (Tetrad's graph text).
             kind: Which of the two graphs to write.
 
         Raises:

@@ -1,6 +1,7 @@
 """From a file to reports, pictures and exported models, on the command line."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -109,3 +110,19 @@ def test_the_command_loads_no_library_that_it_has_no_use_for(tmp_path):
     assert "pandas" in loaded and not {"pyscipopt", "networkx", "matplotlib", "pygraphviz", "sklearn", "pgmpy"} & set(
         loaded
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [
+        *[("solve", flag) for flag in ("-o {}/r.json", "--export {}/m.bif", "--plot {}/p.svg", "--report {}/r.html")],
+        ("scores", "-o {}/s.jkl"),
+        ("posterior", "--export {}/p.csv"),
+    ],
+)
+def test_a_folder_that_is_not_writable_is_refused_before_the_work(command, flag, run):
+    (folder := Path("locked")).mkdir(mode=0o555)
+    if os.access(folder, os.W_OK) and not (folder := Path("/proc")).is_dir():  # an administrator may write there
+        pytest.skip("needs a folder that cannot be written to")
+    code, out, err = run(command, "absent.csv", flag.format(folder))
+    assert (code, out) == (2, "") and "its folder is not writable" in err

@@ -10,6 +10,7 @@ import pygraphviz
 import pytest
 from given import AWKWARD, CHAIN, GivenPosterior, renamings, result_with
 
+import polybn
 from support import random_frame
 
 
@@ -82,3 +83,11 @@ def test_a_posterior_exports_its_probabilities_and_a_consensus_dag(tmp_path):
     assert set(posterior.fit(frame, threshold=0.75).dag.edges) == {("A", "B"), ("B", "C")}
     one_way = GivenPosterior(list("ABC"), {("A", "B"): 0.7, ("B", "C"): 0.7, ("C", "A"): 0.6})
     assert set(one_way.fit(frame).dag.edges) == {("A", "B"), ("B", "C")}
+
+
+def test_tetrads_text(tmp_path):
+    result = result_with(["A", "B", "C (mg)", "D"], [("A", "B"), ("B", "C (mg)")], undirected=[("A", "B")])
+    with pytest.warns(polybn.PolybnWarning, match="Renamed for Tetrad"):
+        result.export(tmp_path / "g.tetrad.txt", kind="cpdag")
+    expected = "Graph Nodes:\nA;B;C__mg_;D\n\nGraph Edges:\n1. A --- B\n2. B --> C__mg_\n"
+    assert (tmp_path / "g.tetrad.txt").read_text() == expected

@@ -91,3 +91,13 @@ def test_an_absent_library_is_one_plain_error(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyagrum", None)
     with pytest.raises(polybn.PolybnError, match="pip install pyagrum"):
         result_with(frame := random_frame(0, 2, 9), []).fit(frame).to_pyagrum()
+
+
+def test_other_scripts_are_spelled_in_latin_letters_in_bif(tmp_path):
+    columns = {"дождь": ["да", "нет"], "βροχή": ["ναι", "όχι"], "雨": ["是", "否"], "鱼": ["≤5", "−1"]}
+    frame, path = pd.DataFrame(columns), str(tmp_path / "m.bif")
+    renamings(lambda: result_with(frame, [("дождь", "雨")]).fit(frame).export(path))
+    expected = {"dozhd_": {"da", "net"}, "vrochi": {"nai", "ochi"}, "Yu": {"Shi", "Fou"}, "Yu_2": {"le_5", "minus_1"}}
+    in_pgmpy, in_agrum = BIFReader(path).get_model(), pyagrum.loadBN(path)
+    assert {name: set(levels) for name, levels in in_pgmpy.states.items()} == expected
+    assert {name: set(in_agrum.variable(name).labels()) for name in in_agrum.names()} == expected

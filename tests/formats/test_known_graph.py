@@ -1,9 +1,12 @@
 """Known graphs as objects and files."""
 
+from itertools import pairwise
+
 import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
-from given import GivenPosterior, result_with
+from given import AWKWARD, GivenPosterior, result_with
 
 import polybn
 from support import random_frame
@@ -98,3 +101,79 @@ def test_our_own_files(name, tmp_path):
 def test_a_bad_known_graph(known, cause):
     with pytest.raises(polybn.PolybnError, match=cause):
         polybn.compare(LEARNED, known)
+
+
+MATRIX = "0,1,0,0,0,0\n0,0,1,0,0,0\n0,0,0,0,0,0\n0,0,1,0,1,0\n0,0,0,0,0,0\n0,0,0,0,0,0\n"
+LABELLED = "".join(f"{name},{row}" for name, row in zip("ABCDEF", MATRIX.splitlines(True), strict=True))
+TETRAD = "Graph Nodes:\nA;B;C;D;E\n\nGraph Edges:\n1. A --> B dd nl\n2. C <-- B\n3. D --> C\n4. D --> E\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("k.csv", "No,Left,Link,Right,Note\n1,A,->,B,\n2,C,<-,B,sure\n3,D,-->,C,\n4,D,→,E,\n"),
+        ("k.csv", "A,->,B\nB,->,C\nD,->,C\nD,->,E\n"),
+        ("k.csv", "to,from,kind,weight\nB,A,->,1\nB,C,<-,1\nC,D,->,1\nE,D,->,1\n"),
+        ("k.csv", "Edges that we expect,\nparent,child\nA,B\nB,C\nD,C\nD,E\n"),
+        ("k.csv", "A,B,C,D,E,F\n" + MATRIX),
+        ("k.csv", "A,B,C,D,E,F\n" + MATRIX.replace("0", "FALSE").replace("1", "TRUE")),
+        ("k.csv", "cause,A,B,C,D,E,F\n" + LABELLED),
+        ("k.csv", MATRIX),
+        ("k.txt", TETRAD),
+        ("k.tetrad", TETRAD.replace(";", ",") + "\nGraph Attributes:\nScore: -3.5\n"),
+    ],
+)
+def test_other_layouts_of_a_file(name, text, tmp_path):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert facts(polybn.compare(LEARNED, tmp_path / name)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("k.csv", "A,<->,B\n", "A <-> B, which no DAG or CPDAG has"),
+        ("k.csv", "0,1,0\n0,0,1\n0,0,0\n", "3 rows and no names, and the other graph has 6"),
+        ("k.csv", "A,B,C\n0,1,0\n0,0,2\n0,0,0\n", "'2' for the edge 'B' -> 'C'"),
+        ("k.csv", "A,B,A\n0,1,0\n0,0,0\n0,0,0\n", "and 'A' has not"),
+        ("k.csv", "A,\nB,C\n", "not an edge"),
+        ("k.txt", TETRAD.replace("D --> C", "D o-> C"), "line 7, has the edge D o-> C"),
+        ("k.txt", TETRAD.replace("D --> C", "D to C"), "line 7: '3. D to C' is not an edge"),
+        ("k.txt", TETRAD.replace("D --> E", "D --> F"), "line 8.*not among the nodes"),
+    ],
+)
+def test_a_faulty_layout_is_named(name, text, cause, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(polybn.DataError, match=cause):
+        polybn.compare(LEARNED, tmp_path / name)
+
+
+def test_an_undirected_arrow_makes_a_cpdag(tmp_path):
+    (tmp_path / "k.csv").write_text("A,--,B\nB,->,C\nD,->,C\n")
+    comparison = polybn.compare("[B][A|B][D][C|B:D]", tmp_path / "k.csv")
+    assert comparison.shd == 0 and not comparison.reversed
+
+
+def test_an_array_has_the_order_of_the_other_graph():
+    array = np.loadtxt(MATRIX.splitlines(), delimiter=",")
+    for known in (array, array.astype(bool), pd.DataFrame(array, columns=list("ABCDEF"))):
+        assert facts(polybn.compare(LEARNED, known)) == EXPECTED
+    assert polybn.compare(array, LEARNED).extra == EXPECTED["missing"]
+    assert polybn.compare([(3, 4), (3, 2), (1, 2)], array).missing == ((0, 1),)
+    assert polybn.compare(array, array.T).reversed == ((0, 1), (1, 2), (3, 2), (3, 4))
+    assert polybn.compare(result_with("AB", []), np.array([[0, 0], [1, 0]])).missing == (("B", "A"),)
+    assert polybn.compare([], np.array([[0, 1], [1, 2]])).missing == ((0, 1), (1, 2))  # two edges
+    with pytest.raises(polybn.OptionError, match="does not give the order"):
+        polybn.compare(KNOWN, array[:5, :5])
+
+
+@pytest.mark.filterwarnings("ignore:Renamed for")
+@pytest.mark.parametrize("name", ["g.csv", "g.graphml", "g.txt", "g.tetrad.txt", "g.bif"])
+@pytest.mark.parametrize(
+    "names",
+    [AWKWARD, ["1e3", "001", "1", "=x", "'=x", "-1", "NA", " a", "a", " ", ""], ["from", "to"], [1, 0], ["a;b", "->"]],
+)
+def test_an_export_comes_back_with_any_names(name, names, tmp_path):
+    frame = random_frame(0, len(names), 40).set_axis(pd.Index(names, tupleize_cols=False), axis=1)
+    edges = tuple(pairwise(names))
+    result_with(frame, edges).fit(frame).export(tmp_path / name)
+    assert set(polybn.compare(result_with(frame, []), tmp_path / name).missing) == set(edges)
