@@ -10,7 +10,8 @@ import numpy as np
 
 from polybn._core.bitset import Ints
 from polybn._core.errors import ConstraintError, OptionError, listed, whole_number
-from polybn._graph.constraints import ParentRules, VariableIndex
+from polybn._graph.constraints import ParentRules
+from polybn._graph.network import VariableIndex
 
 MaxParents = int | Mapping[Any, int | None] | Literal["auto"] | None
 

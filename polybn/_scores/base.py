@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from polybn._core.bitset import Floats
 from polybn._core.errors import DataError, OptionError, PolybnWarning, listed
-from polybn._data.dataset import CONTINUOUS, DISCRETE, Dataset
+from polybn._data.dataset import CONTINUOUS, DISCRETE, TYPES, Dataset
 
 LIKELIHOOD, BDEU_FORM, K2_FORM, BDS_FORM, QUOTIENT_NML, FACTORED_NML = range(6)
 
@@ -100,7 +100,7 @@ ScoreOption = str | Score | ScoreFunction | None
 
 def banned_types(score: Score | None) -> frozenset[tuple[str, str]]:
     """Return the pairs (parent's type, child's type) that the score does not allow. An unknown score bans none."""
-    pairs = product((DISCRETE, CONTINUOUS), repeat=2)
+    pairs = product(TYPES, TYPES)
     return frozenset(pair for pair in pairs if score is not None and not score.allows_edge(*pair))
 
 

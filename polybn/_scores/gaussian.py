@@ -190,7 +190,7 @@ def _residual_lengths(columns: Floats) -> Floats:
 
 def _log_likelihood(columns: Floats) -> float:
     """Return the log-likelihood of the last column given the others, or -inf for too few rows or an exact fit."""
-    count, rows = columns.shape
+    count, rows = len(columns), len(columns[0])
     if rows <= count:
         return -math.inf
     exponents = np.frexp(np.abs(columns).max(axis=1))[1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from polybn._core.bitset import Floats, Ints, sizes
 from polybn._core.errors import OptionError, unknown
-from polybn._graph.constraints import VariableIndex, as_edges, as_names
+from polybn._graph.network import VariableIndex, as_edges, as_names
 
 ParentPrior = str | Mapping[Any, float] | Iterable[Sequence[Any]]
 StatedPrior = str | tuple[tuple[Hashable, Hashable, float], ...]
