@@ -96,9 +96,9 @@ def check_families(count: int) -> None:
 
 
 def check_memory(context: RunContext, known_need: int, what: str, advice: str = MEMORY_ADVICE) -> None:
-    """Raise a MemoryLimitError if the need so far is over the limit. The whole need depends on pruning to come."""
+    """Raise a MemoryLimitError if the part of the need that is known so far is over the limit."""
     if known_need > context.memory_limit:
         raise MemoryLimitError(
             f"{what} needs more than {format_bytes(known_need)} of memory, and {format_bytes(context.memory_limit)} "
-            f"may be used. {advice}"
+            f"may be used. The whole need depends on how much is pruned, and can be far larger. {advice}"
         )

@@ -35,10 +35,11 @@ def test_predictions_are_ratios_of_evidences(score, name, ess, over):
 
 def test_gaussian_predictions_are_ratios_of_evidences_and_a_density():
     values = np.random.default_rng(0).normal(size=(30, 3)) @ [[1, 1, 0], [0, 1, 0.3], [0, 0, 1]]
-    post = polybn.posterior(values)
-    assert post.settings["score"] == "bge"
+    assert polybn.posterior(values).settings["score"] == "bge(standardised)"
+    post = polybn.posterior(values, score="bge")  # its prior's variances do not change with a new row
     centre = values.mean(axis=0)[None]  # the one new row that leaves the prior's mean where it is
-    close(post.log_predictive(centre), polybn.posterior(np.vstack([values, centre])).log_evidence - post.log_evidence)
+    extended = polybn.posterior(np.vstack([values, centre]), score="bge")
+    close(post.log_predictive(centre), extended.log_evidence - post.log_evidence)
     axis = np.linspace(-9, 9, 25)
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     mass = np.exp(polybn.posterior(values[:, :2]).log_predictive(grid)).sum() * (axis[1] - axis[0]) ** 2

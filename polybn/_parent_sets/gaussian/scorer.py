@@ -120,9 +120,9 @@ class GaussianEnumerator(ParentSetEnumerator):
         constant = math.lgamma((rows + df) / 2) - math.lgamma(df / 2) - rows * math.log(math.pi) / 2
         constant += math.log(prior.ess_mean / (rows + prior.ess_mean)) / 2
         of_parents = fits.log_determinants + (log_scales - log_diagonal)[parents].sum(axis=1)
-        log_residuals = fits.logs / rows + (math.log(rows) + log_scales[self.children])
-        of_child = (rows + df) * log_residuals - df * log_diagonal[self.children]
-        scores: Floats = constant - (of_parents[:, None] + of_child) / 2
+        # ln s is fits.logs / rows + ln rows + the child's log scale. Only the first term depends on the parents.
+        of_child = (rows + df) * (math.log(rows) + log_scales[self.children]) - df * log_diagonal[self.children]
+        scores: Floats = (constant - of_child / 2) - of_parents[:, None] / 2 - (rows + df) / (2 * rows) * fits.logs
         return scores
 
     def _fit_on_all_others(self) -> Floats | float:
