@@ -14,6 +14,9 @@ from polybn.dp._dense import maximize
 
 QUICK_WORK = 0.06  # a full DP that needs less deterministic time than this is run at once
 BRANCH_AND_BOUND_FRACTION = 0.15  # otherwise, branch and bound first gets this fraction of the full DP's time
+_TRIAL_SECONDS = 0.1  # the limit for one batch of trials that improve the root's duals
+_ROOT_SECONDS = 0.02  # after three batches, another starts only if all so far took less than this
+_BEAM_WIDTH = 64
 _MAX_FULL_DP_VARIABLES = 44  # beyond this, the full DP takes months on one core even in one piece
 
 
@@ -72,12 +75,12 @@ def branch_and_bound_steps(
         # Better duals help most on sparse tables, where trials are also cheap. Dense tables get only a few trials.
         trials = np.random.default_rng(context.seed).integers(variables, size=(8, variables // 3 + 1, 2))
         for number, some in enumerate(trials):
-            if search.ended or (number > 2 and search.work > 0.02):
+            if search.ended or (number > 2 and search.work > _ROOT_SECONDS):
                 break
-            search.improve_root(some, 0.1)
+            search.improve_root(some, _TRIAL_SECONDS)
             yield search.work
     if beam and not search.ended:
-        state.update_incumbent(beam_search(state.table, search.root_duals(), 64, context))
+        state.update_incumbent(beam_search(state.table, search.root_duals(), _BEAM_WIDTH, context))
     while not state.proved_by:
         if search.ended:
             search = branch_and_bound.SubsetBranchAndBound(state, context)

@@ -16,7 +16,7 @@ from polybn._core.bitset import Ints
 from polybn._core.errors import MemoryLimitError
 from polybn._core.units import format_bytes, format_seconds
 from polybn._runtime.context import RunContext
-from polybn._runtime.cost_model import DP_MAX_LOCAL_SECONDS, DP_SECONDS_PER_PIECE
+from polybn._runtime.cost_model import DP_SECONDS_PER_PIECE, MAX_LOCAL_SECONDS
 
 LOW_VARIABLES = 13
 MAX_VARIABLES = 62
@@ -103,7 +103,7 @@ class Budget(NamedTuple):
     @property
     def is_small(self) -> bool:
         """Whether the job takes less time than sending it to a worker would."""
-        return not self.split.pairs and self.work < DP_MAX_LOCAL_SECONDS
+        return not self.split.pairs and self.work < MAX_LOCAL_SECONDS
 
     def describe_split(self, what: str) -> str:
         """Describe the pieces and their extra work. `what` names the job."""

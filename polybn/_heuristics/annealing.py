@@ -8,6 +8,11 @@ from polybn._core.bitset import Floats
 from polybn._core.search_state import SearchState
 from polybn._heuristics.order_search import OrderSearch, positions
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import (
+    ANNEALING_SECONDS_PER_FAMILY,
+    ANNEALING_SECONDS_PER_RUN,
+    ANNEALING_SECONDS_PER_VARIABLE,
+)
 
 
 class Annealer:
@@ -53,6 +58,8 @@ class Annealer:
         shortfall = (table.scores[table.starts[:-1]].sum() - self.state.score) / table.variables
         temperatures = (shortfall + 1e-9) * hot * (cold / hot) ** (np.arange(moves) / moves)
         self.state.update_incumbent(self.search.anneal(priority, temperatures, self.rng, self.context))
-        work = 2e-4 + moves * (4.5e-8 * table.variables + 4e-9 * table.families / table.variables)
+        per_move = ANNEALING_SECONDS_PER_VARIABLE * table.variables
+        per_move += ANNEALING_SECONDS_PER_FAMILY * table.families / table.variables
+        work = ANNEALING_SECONDS_PER_RUN + moves * per_move
         self.work += work
         self.context.add_work(work)

@@ -16,13 +16,14 @@ from polybn._parent_sets.enumeration import ParentSetEnumerator
 from polybn._parent_sets.gaussian.scorer import GaussianEnumerator
 from polybn._parent_sets.request import MEMORY_ADVICE, Families, ScoringRequest, check_families
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import TABLE_BYTES_PER_FAMILY, TABLE_COPIES
 
 
 def find_families(request: ScoringRequest, context: RunContext) -> list[Families]:
     """Score the families of `request.children`, and return them in several pieces."""
     children, found = request.children, list[Families]()
     if not request.prune:
-        need = 3 * request.families() * (24 + len(request.names) // 8)
+        need = TABLE_COPIES * request.families() * (TABLE_BYTES_PER_FAMILY + len(request.names) // 8)
         context.require_memory(need, "A table without pruning", MEMORY_ADVICE)
     if request.formula is None:
         check_families(request.families())

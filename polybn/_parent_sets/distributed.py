@@ -7,19 +7,24 @@ from polybn._parent_sets.discrete.lattice import suits_lattice
 from polybn._parent_sets.dispatch import find_families, table_of
 from polybn._parent_sets.request import Families, ScoringRequest
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import (
+    MAX_LOCAL_SECONDS,
+    SCORING_SECONDS_PER_CALL,
+    SCORING_SECONDS_PER_FAMILY,
+    SCORING_SECONDS_PER_REGRESSION,
+    SCORING_SECONDS_PER_ROW,
+)
 from polybn._runtime.task_pool import task_pool
-
-_MIN_WORK_TO_DISTRIBUTE = 0.5
 
 
 def scoring_work(request: ScoringRequest) -> float:
-    """Estimate the deterministic time on one thread, if nothing is pruned. An uncompiled score takes 1 ms a call."""
+    """Estimate the deterministic time on one thread, if nothing is pruned."""
     families = float(min(request.families(), 10**200))
     if request.formula is None:
-        return 1e-3 * families
+        return SCORING_SECONDS_PER_CALL * families
     if request.measurements is not None and (request.measurements.column_index >= 0).all():
-        return 1e-7 * families
-    return families * (5e-8 + 1.5e-10 * len(request.columns.weights))
+        return SCORING_SECONDS_PER_REGRESSION * families
+    return families * (SCORING_SECONDS_PER_FAMILY + SCORING_SECONDS_PER_ROW * len(request.columns.weights))
 
 
 def score_anywhere(request: ScoringRequest, context: RunContext) -> ScoreTable:
@@ -28,7 +33,7 @@ def score_anywhere(request: ScoringRequest, context: RunContext) -> ScoreTable:
     Children that are scored together share their counts, so there is at most one group of children for each worker.
     The lattice shares all counts, so with it there is one group.
     """
-    if context.executor is None or scoring_work(request) < _MIN_WORK_TO_DISTRIBUTE:
+    if context.executor is None or scoring_work(request) < MAX_LOCAL_SECONDS:
         return table_of(request, find_families(request, context))
     one_group = request.counts_only and suits_lattice(request, context)
     count = 1 if one_group else min(context.workers.slots, len(request.children))

@@ -16,6 +16,7 @@ from polybn._parent_sets.joining import Members, join, pair_starts
 from polybn._parent_sets.pruning import PRUNED, TIE, SetPrior
 from polybn._parent_sets.request import Families, ScoringRequest, check_families, check_memory
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import TABLE_COPIES
 
 _FAMILIES_PER_BATCH = 2**18
 
@@ -147,5 +148,5 @@ class ParentSetEnumerator(ABC):
 
 
 def _table_bytes(families: Families) -> int:
-    """Return the peak memory for these families. Sorting the table makes two more copies."""
-    return 3 * sum(part.nbytes for part in families)
+    """Return the peak memory for these families."""
+    return TABLE_COPIES * sum(part.nbytes for part in families)

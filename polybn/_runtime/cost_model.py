@@ -1,8 +1,31 @@
 """The coefficients that predict time and memory.
 
 Times are deterministic time: seconds on one core of a typical machine, computed from counted work. They decide between
-algorithms in the same way on every machine.
+algorithms in the same way on every machine. `benchmarks/cost_model.py` compares them with real times. Changing one can
+change which engine proves a result, and so which of several optimal networks is returned.
 """
+
+# A job that takes less time than this is not worth sending to a worker.
+MAX_LOCAL_SECONDS = 0.5
+
+# Scoring one family: by a score with no compiled formula, by a Gaussian regression, or by counting the distinct rows.
+SCORING_SECONDS_PER_CALL = 1e-3
+SCORING_SECONDS_PER_REGRESSION = 1e-7
+SCORING_SECONDS_PER_FAMILY = 5e-8
+SCORING_SECONDS_PER_ROW = 1.5e-10
+
+# A family in a new score table, apart from one bit for each variable. Sorting the table makes two more copies.
+TABLE_BYTES_PER_FAMILY = 24
+TABLE_COPIES = 3
+
+# Scoring on the lattice of all sets: each set, and each cell of the data.
+LATTICE_BYTES_PER_SET = 32
+LATTICE_BYTES_PER_CELL = 12
+
+# Annealing over orders: each run and, in each move, each variable and each family of the variable that moves.
+ANNEALING_SECONDS_PER_RUN = 2e-4
+ANNEALING_SECONDS_PER_VARIABLE = 4.5e-8
+ANNEALING_SECONDS_PER_FAMILY = 4e-9
 
 # A family in SCIP and its LP, before any cuts.
 ILP_BYTES_PER_FAMILY = 4000
@@ -12,9 +35,8 @@ FULL_DP_SECONDS_PER_TERM = 2.5e-9
 FULL_DP_SECONDS_PER_FAMILY = 1.5e-9
 FULL_DP_BYTES_PER_FAMILY = 100
 
-# The DP in pieces: the overhead of each piece, and the time below which a job is not worth sending to a worker.
+# The overhead of each piece, when a DP is split.
 DP_SECONDS_PER_PIECE = 0.01
-DP_MAX_LOCAL_SECONDS = 0.5
 
 # Branch and bound over subsets counts the families that it visits.
 SUBSET_SEARCH_SECONDS_PER_VISIT = 1e-9

@@ -142,7 +142,7 @@ def test_the_memory_of_a_container(own, files, tmp_path, monkeypatch):
 
 def assert_local_answers(executor, whole, monkeypatch, memory="3MiB"):
     """Scoring, both kinds of DP piece, draws and chains."""
-    monkeypatch.setattr(distributed, "_SMALL_WORK", 0.0)
+    monkeypatch.setattr(distributed, "MAX_LOCAL_SECONDS", 0.0)
     post = polybn.posterior(FRAME, max_parents=2, memory_limit=memory, executor=executor)
     assert "is cut into" in post.warnings[0]
     close(post.edges, whole.edges)
@@ -173,7 +173,7 @@ def test_any_executor(whole, monkeypatch):
 
 
 def test_doubts_come_back_from_workers(monkeypatch):
-    monkeypatch.setattr(distributed, "_SMALL_WORK", 0.0)
+    monkeypatch.setattr(distributed, "MAX_LOCAL_SECONDS", 0.0)
     frame = FRAME.iloc[:, :2].assign(rare=["a"] + ["b"] * 79, number=np.random.default_rng(0).normal(size=80))
     with ThreadPoolExecutor(2) as pool, pytest.warns(polybn.PolybnWarning, match="'rare' has a level with one row"):
         polybn.local_scores(frame, executor=pool)

@@ -21,6 +21,7 @@ from polybn._parent_sets.discrete.terms import Terms, find_slot, look_up, make_t
 from polybn._parent_sets.pruning import TIE
 from polybn._parent_sets.request import Families, ScoringRequest
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import LATTICE_BYTES_PER_CELL, LATTICE_BYTES_PER_SET
 from polybn._scores.base import BDEU_FORM, LIKELIHOOD, Formula
 
 _FAMILIES_PER_SET = 3  # enumeration scores about this many families in the time that the lattice needs for one set
@@ -52,7 +53,8 @@ def suits_lattice(request: ScoringRequest, context: RunContext) -> bool:
         return False
     if not _MIN_VARIABLES <= variables <= _MAX_VARIABLES or columns.levels.max() > _MAX_LEVELS:
         return False
-    if (32 << variables) + 12 * variables * len(columns.weights) > context.memory_limit:
+    need = LATTICE_BYTES_PER_SET * 2**variables + LATTICE_BYTES_PER_CELL * variables * len(columns.weights)
+    if need > context.memory_limit:
         return False
     limits = request.limits
     if formula.form == LIKELIHOOD:  # enumeration ends where the penalty exceeds the entropy of a binary child
