@@ -4,6 +4,7 @@ import polybn
 from support import as_local_scores, random_scores
 
 
+@pytest.mark.filterwarnings("ignore:.*may be due to chance:polybn.PolybnWarning")
 def test_layers_of_78_and_22():
     frame, truth = polybn.datasets.parity2(400)
     first, second = list(frame.columns[:78]), list(frame.columns[78:])
