@@ -2,16 +2,15 @@
 
 import math
 import time
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Hashable, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from polybn._check.network import check
 from polybn._check.rescoring import from_data, from_table
-from polybn._core.bitset import unpack
-from polybn._core.errors import emit
+from polybn._core.bitset import sizes, unpack
+from polybn._core.errors import emit, listed
 from polybn._data.encoding import Data, Dataset
 from polybn._formats.result_json import Status
 from polybn._graph.cpdag import reversible_edges
@@ -43,7 +42,19 @@ def search_by_plans(
 
     problem, searches = run_to_end(start, context)
     supervise(run, context, lambda: next(filter(None, (search.describe() for search in searches)), ""))
-    return [build_result(problem, search.outcome(context), context) for search in searches]
+    outcomes = [search.outcome(context) for search in searches]
+    warn_if_limit_binds(problem, outcomes[0], context)
+    return [build_result(problem, outcome, context) for outcome in outcomes]
+
+
+def warn_if_limit_binds(problem: Specification, outcome: SearchOutcome, context: RunContext) -> None:
+    """Warn if some variable has as many parents as its limit, and could otherwise have more."""
+    if full := _at_limit(problem, outcome):
+        context.warn(
+            "parent-limit",
+            f"The parent limit is reached by {listed(full)}, so a network with more parents may score higher. To look "
+            "for one, raise max_parents, or solve the data with the default method and max_parents.",
+        )
 
 
 def build_result(problem: Specification, outcome: SearchOutcome, context: RunContext) -> Result:
@@ -82,9 +93,9 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
         lambda tail, head: rules.allowed[tail, head] and not rules.required[head, tail],
         problem.limits.tolist(),
     )
-    counts = np.array([len(own) for own in parents])
-    _warn_of_chance_edges(problem, int(counts.sum()), context)
-    at_limit = (counts == problem.limits) & (counts < rules.allowed.sum(axis=1))
+    _warn_of_chance_edges(problem, sum(map(len, parents)), context)
+    for warning in context.new_warnings():
+        emit(warning)
     return Result(
         _variables=names,
         _edges=tuple((names[parent], names[child]) for child, own in enumerate(parents) for parent in own),
@@ -94,7 +105,7 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
         bound=score + outcome.gap,
         status=cast(Status, outcome.status),
         engine=outcome.proved_by,
-        at_limit=tuple(compress(names, at_limit)),
+        at_limit=_at_limit(problem, outcome),
         settings={
             "method": plan.method,
             "formulation": plan.formulation,
@@ -113,14 +124,18 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
     )
 
 
+def _at_limit(problem: Specification, outcome: SearchOutcome) -> tuple[Hashable, ...]:
+    counts = sizes(outcome.parents)
+    full = np.flatnonzero(counts == problem.limits)
+    return tuple(problem.names[child] for child in full if counts[child] < problem.rules.allowed[child].sum())
+
+
 def _warn_of_chance_edges(problem: Specification, edges: int, context: RunContext) -> None:
     """Warn at most once in a run, which may build several results. Without the data there is no estimate."""
     if problem.dataset is None or problem.score is None or any(w.code == "chance-edges" for w in context.warnings):
         return
     if warning := chance_edge_warning(problem.dataset, problem.score, problem.rules, problem.prior, edges):
         context.add_warnings([warning])
-        for new in context.new_warnings():
-            emit(new)
 
 
 def _check_network(problem: Specification, outcome: SearchOutcome, parents: list[list[int]]) -> float:
@@ -136,7 +151,7 @@ def _check_network(problem: Specification, outcome: SearchOutcome, parents: list
     score_of = dict(zip(names, scores, strict=True))
     return check(
         {name: tuple(names[parent] for parent in own) for name, own in zip(names, parents, strict=True)},
-        math.fsum(outcome.family_scores),
+        outcome.score,
         problem.constraints,
         dict(zip(names, problem.limits.tolist(), strict=True)),
         lambda child, family: score_of[child],

@@ -15,14 +15,18 @@ from polybn._scores.reference import family_score
 
 
 def from_data(
-    dataset: Dataset, score: Score, prior: Prior, parents: Sequence[Sequence[int]], claimed: Floats
+    dataset: Dataset, score: Score, prior: Prior, parents: Sequence[Sequence[int]], claimed: Floats | None
 ) -> list[float]:
     """Score each family by the score's definition. A score with no formula must repeat the `claimed` scores."""
     scores, is_uncompiled = [], score.formula(dataset) is None
     for child, own in enumerate(parents):
         log_prior = prior.of_family(child, own)
         scores.append(family_score(dataset, child, own, score) + log_prior)
-        if is_uncompiled and not math.isclose(scores[-1], claimed[child], rel_tol=1e-11, abs_tol=1e-9):
+        if (
+            is_uncompiled
+            and claimed is not None
+            and not math.isclose(scores[-1], claimed[child], rel_tol=1e-11, abs_tol=1e-9)
+        ):
             raise OptionError(
                 f"The score function gave {float(claimed[child]) - log_prior!r} and later {scores[-1] - log_prior!r} "
                 f"for {dataset.names[child]!r} with the parents {tuple(dataset.names[parent] for parent in own)!r}. "

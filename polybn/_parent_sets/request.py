@@ -86,10 +86,14 @@ def build_request(
     )
 
 
+class TooManyFamiliesError(OptionError):
+    """The parent limit is too high for all families to be scored."""
+
+
 def check_families(count: int) -> None:
     """Raise an OptionError if there are too many families to score."""
     if count > MAX_FAMILIES:
-        raise OptionError(
+        raise TooManyFamiliesError(
             f"There are more than {MAX_FAMILIES:,} families to score, which is the limit. Lower max_parents, or rule "
             "out edges with constraints."
         )

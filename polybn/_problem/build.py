@@ -38,7 +38,9 @@ def build_problem(
         if isinstance(source, Problem):
             return _restrict(source, options, context)
         request = make_request(source, options, prune)
-        return with_table(specify(source, options, request), score_anywhere(request, context), prune)
+        return with_table(
+            replace(specify(source, options), limits=request.limits), score_anywhere(request, context), prune
+        )
 
 
 def make_request(dataset: Dataset, options: ProblemOptions, prune: bool) -> ScoringRequest:
@@ -49,12 +51,12 @@ def make_request(dataset: Dataset, options: ProblemOptions, prune: bool) -> Scor
     return build_request(dataset, score, rules, options.max_parents, prior, prune)
 
 
-def specify(dataset: Dataset, options: ProblemOptions, request: ScoringRequest) -> Specification:
-    """Return the specification of the problem that a request scores."""
-    return Specification(
+def specify(dataset: Dataset, options: ProblemOptions) -> Specification:
+    """Return the specification with the limits that the user gave. "auto" stands for no limit here."""
+    unlimited = Specification(
         names=dataset.names,
-        limits=request.limits,
-        score=request.score,
+        limits=np.full(len(dataset.names), len(dataset.names) - 1),
+        score=choose_score(dataset, options),
         parent_prior=stated_prior(options.parent_prior),
         constraints=combined(Constraints(), options.constraints),
         types=dataset.types,
@@ -63,6 +65,7 @@ def specify(dataset: Dataset, options: ProblemOptions, request: ScoringRequest) 
         rows=dataset.rows,
         source=dataset,
     )
+    return replace(unlimited, limits=parent_limits(options.max_parents, dataset.names, unlimited.rules, None))
 
 
 def with_table(specification: Specification, table: ScoreTable, pruned: bool) -> Problem:

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from os import PathLike
+from typing import TypeGuard
 
 from polybn._core.errors import OptionError, PolybnWarning
-from polybn._core.files import format_suffix
+from polybn._core.files import FilePath, format_suffix
 from polybn._data.encoding import Data, Dataset, as_frame, code_data, stated_types
 from polybn._graph.network import VariableIndex, as_names
 from polybn._problem.local_scores import LocalScores, problem_of, read_scores
@@ -18,13 +19,22 @@ from polybn._scores.registry import as_score, default_bayesian_score
 def read_input(data: Data | LocalScores, options: ProblemOptions, context: RunContext) -> Dataset | Problem:
     """Return the coded data, or the problem behind local scores or a score file."""
     with context.stage("reading"):
-        if isinstance(data, str | PathLike) and format_suffix(data) == ".jkl":
-            data = read_scores(data)
         if isinstance(data, LocalScores):
             return problem_of(data)
+        if _is_score_file(data):
+            return problem_of(read_scores(data))
         dataset = make_dataset(data, options)
         context.add_warnings(dataset.warnings)
         return dataset
+
+
+def holds_scores(data: Data | LocalScores) -> bool:
+    """Say whether an input is local scores rather than data."""
+    return isinstance(data, LocalScores) or _is_score_file(data)
+
+
+def _is_score_file(data: Data) -> TypeGuard[FilePath]:
+    return isinstance(data, str | PathLike) and format_suffix(data) == ".jkl"
 
 
 def make_dataset(data: Data, options: ProblemOptions) -> Dataset:

@@ -51,6 +51,18 @@ def split(table: ScoreTable, context: RunContext) -> list[Component]:
     return sorted(components, key=lambda component: (component.table.variables, component.variables[0]))
 
 
+def best_within(component: Component, parents: Ints) -> Ints:
+    """Return the best choice that has only edges of a network. `parents` are its masks over the whole table.
+
+    Pruning keeps a subset of each parent set that scores at least as high, so the choice is no worse than the network.
+    """
+    table, members = component.table, component.variables
+    allowed = pack(unpack(parents[members], len(parents))[:, members])
+    inside = np.flatnonzero(~(table.masks & ~allowed[table.children()]).any(axis=1))
+    children, first = np.unique(table.children()[inside], return_index=True)
+    return inside[first] if len(children) == table.variables else table.any_acyclic_choice()
+
+
 def _strong_components(candidates: Flags, context: RunContext) -> list[Ints]:
     """Return the strong components of two or more variables, from the transitive closure (Warshall's algorithm)."""
     reached = pack(candidates)

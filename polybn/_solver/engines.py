@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from polybn._core.bitset import sizes
+from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import ILP_BYTES_PER_FAMILY
+from polybn._solver.branching import solve_branching
 from polybn._solver.portfolio import solve_auto
 from polybn.dp._dense.maximize import full_budget
 from polybn.dp._dense.pairwise import Budget
@@ -15,6 +18,7 @@ from polybn.dp._engine import require_memory, solve_dp
 
 FORMULATIONS = ("family", "imset")
 _MAX_QUICK_VARIABLES = 16  # a component of this size is solved too quickly to need a first network
+_STALL_RUNS = 24
 
 
 class Plan(NamedTuple):
@@ -24,12 +28,14 @@ class Plan(NamedTuple):
         method: A key of `ENGINES`.
         split_components: Whether each strong component of the candidate parents is searched on its own.
         inequalities: The user's inequalities as text, for the result's settings.
+        max_work: For "auto", the deterministic time after which the search of a component gives up.
     """
 
     method: str
     split_components: bool = True
     formulation: str = "family"
     inequalities: tuple[str, ...] = ()
+    max_work: float = math.inf
 
     @property
     def label(self) -> str:
@@ -47,36 +53,45 @@ class Requirement(NamedTuple):
 
 
 class Engine(Protocol):
-    """A way to find the best network of a score table, and to prove it.
+    """A way to find the best network of a score table. A subclass must define `solve`; the rest has defaults.
 
     Attributes:
         proof_name: The engine that a result names when the table leaves nothing to search.
+        is_exact: Whether `solve` returns without a proof only at the memory limit.
+        needs_components: Whether splitting the table into strong components is worth its time.
+        activity: The words before the number of variables on the progress line.
     """
 
-    proof_name: str
+    proof_name: str = "dp"
+    is_exact: bool = True
+    needs_components: bool = True
+    activity: str = "proving the optimum of"
+
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        """Record incumbents and bounds in `state`."""
 
     def supports(self, plan: Plan) -> bool:
         """Say whether the engine takes the plan's formulation and inequalities."""
+        return plan.formulation == "family" and not plan.inequalities
 
     def estimate(
         self, variables: int, components: Sequence[int], families: int, context: RunContext
     ) -> Requirement | None:
-        """Return what a table with strong components of these sizes would need, or None if it is not worth listing."""
+        """Return what a table with strong components of these sizes would need, or None if that is not known."""
+        return None
 
     def start(self, states: Sequence[SearchState], context: RunContext) -> None:
-        """Look at all components before the first is solved: refuse one that cannot fit, or find first networks."""
+        """Look at all components first. By default, give each a good network, in case the run stops in another."""
+        for state in states:
+            if len(states) > 1 and state.table.variables > _MAX_QUICK_VARIABLES:
+                Annealer(state, context).run_once()
 
-    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
-        """Record incumbents and bounds in `state`. Return at a proof, or at the memory limit."""
 
-
-class DynamicProgram:
+class DynamicProgram(Engine):
     """`method="dp"`."""
 
-    proof_name = "dp"
-
-    def supports(self, plan: Plan) -> bool:
-        return plan.formulation == "family" and not plan.inequalities
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        solve_dp(state, context)
 
     def estimate(self, variables: int, components: Sequence[int], families: int, context: RunContext) -> Requirement:
         budgets = [full_budget(size, families * size // variables, context) for size in components]
@@ -86,14 +101,16 @@ class DynamicProgram:
         for state in states:
             require_memory(state.table, context)
 
-    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
-        solve_dp(state, context)
 
-
-class IntegerProgram:
+class IntegerProgram(Engine):
     """`method="ilp"`."""
 
     proof_name = "ilp"
+
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        from polybn.lp._ilp.engine import solve_ilp, solve_imset  # SCIP is slow to load, and a small table needs none
+
+        (solve_imset if plan.formulation == "imset" else solve_ilp)(state, context)
 
     def supports(self, plan: Plan) -> bool:
         return True
@@ -101,34 +118,50 @@ class IntegerProgram:
     def estimate(self, variables: int, components: Sequence[int], families: int, context: RunContext) -> Requirement:
         return Requirement(ILP_BYTES_PER_FAMILY * families, 1, math.nan, True)
 
-    def start(self, states: Sequence[SearchState], context: RunContext) -> None:
-        _find_first_networks(states, context)
 
-    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
-        from polybn.lp._ilp.engine import solve_ilp, solve_imset  # SCIP is slow to load, and a small table needs none
-
-        (solve_imset if plan.formulation == "imset" else solve_ilp)(state, context)
-
-
-class Portfolio:
+class Portfolio(Engine):
     """`method="auto"`."""
 
-    proof_name = "dp"
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        solve_auto(state, context, plan.max_work)
 
-    def supports(self, plan: Plan) -> bool:
-        return plan.formulation == "family" and not plan.inequalities
 
-    def estimate(self, variables: int, components: Sequence[int], families: int, context: RunContext) -> None:
-        return None
+class Branching(Engine):
+    """`method="auto"` on a table in which no family has more than one parent."""
 
-    def start(self, states: Sequence[SearchState], context: RunContext) -> None:
-        _find_first_networks(states, context)
+    needs_components = False
 
     def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
-        solve_auto(state, context)
+        solve_branching(state, context)
 
 
-ENGINES: dict[str, Engine] = {"auto": Portfolio(), "dp": DynamicProgram(), "ilp": IntegerProgram()}
+class Annealing(Engine):
+    """`method="heuristic"` on local scores. On data, that method needs no score table: see `staged`."""
+
+    is_exact, activity = False, "searching heuristically among"
+
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        annealer, last_improvement = Annealer(state, context), 0
+        while annealer.runs < 2 * last_improvement + _STALL_RUNS:
+            before = state.score
+            annealer.run_once()
+            if state.score > before:
+                last_improvement = annealer.runs
+
+
+ENGINES: dict[str, Engine] = {
+    "auto": Portfolio(),
+    "dp": DynamicProgram(),
+    "ilp": IntegerProgram(),
+    "heuristic": Annealing(),
+}
+
+
+def engine_for(plan: Plan, table: ScoreTable) -> Engine:
+    """Return the engine of the plan's method, or a faster one for this table."""
+    if plan.method == "auto" and table.variables > _MAX_QUICK_VARIABLES and sizes(table.masks).max() <= 1:
+        return Branching()
+    return ENGINES[plan.method]
 
 
 def requirement_of(budgets: Sequence[Budget], min_memory: int, context: RunContext) -> Requirement:
@@ -138,10 +171,3 @@ def requirement_of(budgets: Sequence[Budget], min_memory: int, context: RunConte
     seconds = sum(each.seconds if each.fits else each.whole.work / context.workers.threads for each in budgets)
     all_start = all(each.fits and context.allows_duration(each.seconds) for each in budgets)
     return Requirement(memory, pieces, float(seconds), all_start and min_memory <= context.memory_limit)
-
-
-def _find_first_networks(states: Sequence[SearchState], context: RunContext) -> None:
-    """Give each component a good network, in case the run is stopped while it solves another."""
-    for state in states:
-        if len(states) > 1 and state.table.variables > _MAX_QUICK_VARIABLES:
-            Annealer(state, context).run_once()

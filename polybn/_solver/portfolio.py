@@ -37,16 +37,16 @@ _ANNEALING_FRACTION = 0.15
 _BEAM_CELLS = 200_000  # width × variables²
 
 
-def solve_auto(state: SearchState, context: RunContext) -> None:
-    """Search until the optimum is proved, or no engine fits in memory."""
+def solve_auto(state: SearchState, context: RunContext, max_work: float = math.inf) -> None:
+    """Search until the optimum is proved, no engine fits in memory, or each step has done `max_work`."""
     work = full_work(state.table, context)
     if work > QUICK_WORK:
         Annealer(state, context, 1).catch_up(min(0.015, 0.02 * work))
-        _run_races(state, context, BRANCH_AND_BOUND_FRACTION * work)
+        _run_races(state, context, min(BRANCH_AND_BOUND_FRACTION * work, max_work))
     if state.proved_by:
         return
     context.check()
-    if work < math.inf:
+    if work < max_work:
         maximize_dense(state, context)
 
 

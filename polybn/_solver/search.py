@@ -10,8 +10,8 @@ from polybn._core.bitset import Floats, Ints
 from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
-from polybn._solver.components import Component, single_component, split
-from polybn._solver.engines import ENGINES, Engine, Plan
+from polybn._solver.components import Component, best_within, single_component, split
+from polybn._solver.engines import Engine, Plan, engine_for
 
 History = tuple[tuple[float, float, float], ...]
 
@@ -21,20 +21,22 @@ class SearchOutcome(NamedTuple):
 
     Attributes:
         parents: Each variable's parents, as a bit mask.
-        family_scores: The score that the search claims for each variable's family, with its log prior.
+        score: The score that the search claims for the network, with its log prior.
         gap: By how much another network could be better.
         status: "optimal", or what ended the search.
         proved_by: The engines of the proof, joined by "+". None without a proof.
         history: (Seconds into the search, best score, upper bound) at each change.
+        family_scores: The score of each variable's family, if the search had a score table.
     """
 
     plan: Plan
     parents: Ints
-    family_scores: Floats
+    score: float
     gap: float
     status: str
     proved_by: str | None
     history: History = ()
+    family_scores: Floats | None = None
 
 
 class Search:
@@ -43,6 +45,7 @@ class Search:
     Args:
         engine: An engine in place of that of the plan's method.
         is_feasible: A test that the network must pass. The plan must then not split components.
+        start: The parents of a network to start from. It must be within the table's constraints and limits.
     """
 
     def __init__(
@@ -51,11 +54,18 @@ class Search:
         plan: Plan,
         engine: Engine | None = None,
         is_feasible: Callable[[Ints], bool] = lambda choice: True,
+        start: Ints | None = None,
     ) -> None:
-        self.table, self.plan, self.engine, self.is_feasible = table, plan, engine or ENGINES[plan.method], is_feasible
+        self.start = start
+        self.table, self.plan, self.engine, self.is_feasible = (
+            table,
+            plan,
+            engine or engine_for(plan, table),
+            is_feasible,
+        )
         self.components = self._with_states([single_component(table)])
         self.ended = False
-        self._started, self._history = time.monotonic(), list[tuple[float, float, float]]()
+        self.started, self._history = time.monotonic(), list[tuple[float, float, float]]()
         self._recording = threading.Lock()
 
     @property
@@ -66,14 +76,14 @@ class Search:
     def run(self, context: RunContext) -> None:
         """Search until every component is proved or has reached the memory limit."""
         with context.stage(self.plan.label):
-            self._started = time.monotonic()
-            if self.plan.split_components:
+            self.started = time.monotonic()
+            if self.plan.split_components and self.engine.needs_components:
                 self.components = self._with_states(split(self.table, context))
             self._record()
             states = [state for _, state in self.components]
             self.engine.start(states, context)
             for state in states:
-                context.report(f"searching {state.table.variables} variables")
+                context.report(f"{self.engine.activity} {state.table.variables} variables")
                 self.engine.solve(state, self.plan, context)
             self.ended = True
 
@@ -81,9 +91,16 @@ class Search:
         """Return what is known now."""
         self._record()
         choice, gap, proved_by = self._combine()
-        status = "optimal" if proved_by else unproved_status(self.ended, context)
+        if proved_by:
+            status = "optimal"
+        elif self.ended and (not self.engine.is_exact or self.plan.max_work < math.inf):
+            status = "unproved"
+        else:
+            status = unproved_status(self.ended, context)
         parents, scores = self.table.masks[choice], self.table.scores[choice]
-        return SearchOutcome(self.plan, parents, scores, gap, status, proved_by, tuple(self._history))
+        return SearchOutcome(
+            self.plan, parents, math.fsum(scores), gap, status, proved_by, tuple(self._history), scores
+        )
 
     def describe(self) -> str:
         """Return the text for the progress line. It is empty after a proof."""
@@ -111,14 +128,18 @@ class Search:
             choice, gap, _ = self._combine()
             score = math.fsum(self.table.scores[choice])
             if self.has_incumbent and (not self._history or self._history[-1][1:] != (score, score + gap)):
-                self._history.append((time.monotonic() - self._started, score, score + gap))
+                self._history.append((time.monotonic() - self.started, score, score + gap))
 
     def _with_states(self, components: list[Component]) -> list[tuple[Component, SearchState]]:
         """Divide the tolerance among the components, so that the whole proof keeps it."""
-        return [
-            (component, SearchState(component.table, 1 / len(components), self._record, self.is_feasible))
-            for component in components
-        ]
+        states = []
+        for component in components:
+            state = SearchState(component.table, 1 / len(components), is_feasible=self.is_feasible)
+            if self.start is not None:
+                state.update_incumbent(best_within(component, self.start))
+            state.on_change = self._record
+            states.append((component, state))
+        return states
 
 
 def unproved_status(ended: bool, context: RunContext) -> str:

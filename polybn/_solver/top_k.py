@@ -63,7 +63,11 @@ class TopKSearch:
         proved, bound, outcomes = ranking.proved_by, ranking.bound, list[SearchOutcome]()
         for entry in ranking.entries:
             choice, gap = np.array(entry.choice), 0.0 if proved else bound - entry.score
-            outcome = first._replace(parents=self.table.masks[choice], family_scores=self.table.scores[choice])
+            outcome = first._replace(
+                parents=self.table.masks[choice],
+                score=float(self.table.scores[choice].sum()),
+                family_scores=self.table.scores[choice],
+            )
             if outcomes and gap <= ranking.tolerance:
                 outcome = outcome._replace(proved_by="ilp", history=())
             elif outcomes:
