@@ -31,31 +31,45 @@ _PGMPY_SCORES: dict[str, tuple[Any, str | None]] = {
     "bdeu": (BDeu(_PGMPY_ESS), "discrete"),
     "bds": (BDs(_PGMPY_ESS), "discrete"),
     **{
-        f"{name}-{ending}": (name, kind)
+        f"{name}-{suffix}": (name, kind)
         for name in ("bic", "aic")
-        for ending, kind in (("d", "discrete"), ("g", "continuous"), ("cg", None))
+        for suffix, kind in (("d", "discrete"), ("g", "continuous"), ("cg", None))
     },
 }
 
 
 @public("polybn")
 class ExactSearch(BaseEstimator):  # type: ignore[misc]
-    """Finds the best network where pgmpy's `HillClimbSearch` finds a local optimum. It needs pgmpy.
+    """`solve` as a scikit-learn estimator, which can replace pgmpy's `HillClimbSearch`. It needs pgmpy.
 
     Args:
         scoring_method: A score of `solve`, or a name or score object of pgmpy. "bdeu" and "bds" have pgmpy's ess of 10.
         max_indegree: The `max_parents` of `solve`.
         expert_knowledge: pgmpy's `ExpertKnowledge`, or a `Constraints`.
         return_type: "pdag" or "dag", for `causal_graph_`.
-        show_progress: Whether to report progress on a terminal.
-        start_dag, tabu_length, epsilon, max_iter: These steer hill climbing, and have no effect on an exact search.
-
-    The other options are those of `solve`.
+        show_progress: Whether to show progress on a terminal.
+        method: As for `solve`.
+        parent_prior: As for `solve`.
+        types: As for `solve`.
+        missing: As for `solve`.
+        time_limit: As for `solve`.
+        memory_limit: As for `solve`.
+        threads: As for `solve`.
+        seed: As for `solve`.
+        start_dag: Accepted because `HillClimbSearch` has it. It has no effect, nor do the next three.
+        tabu_length: No effect.
+        epsilon: No effect.
+        max_iter: No effect.
 
     Attributes:
         causal_graph_: A `PDAG` or `DAG` of pgmpy.
         adjacency_matrix_: A data frame with 1 for an edge from row to column; an undirected edge has it both ways.
         result_: The `Result`, with the proof.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(1000)
+        >>> polybn.ExactSearch("bic-d").fit(data).result_.status
+        'optimal'
     """
 
     def __init__(
@@ -66,7 +80,7 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         expert_knowledge: Any = None,
         return_type: Literal["pdag", "dag"] = "pdag",
         show_progress: bool = True,
-        method: Literal["auto", "dp", "ilp"] = "auto",
+        method: Literal["auto", "dp", "ilp", "heuristic"] = "auto",
         parent_prior: Any = "uniform",
         types: Types = None,
         missing: str = "error",
@@ -86,7 +100,23 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         self.start_dag, self.tabu_length, self.epsilon, self.max_iter = start_dag, tabu_length, epsilon, max_iter
 
     def fit(self, X: Data, y: object = None) -> Self:
-        """Learn the network. As in pgmpy, the columns of an array are named x0, x1, …, and `y` is not used."""
+        """Learn the network. If it is not proved optimal, a warning says so.
+
+        Args:
+            X: Data as for `solve`. As in pgmpy, the columns of an array are named x0, x1, ...
+            y: Not used.
+
+        Returns:
+            The estimator, with its attributes set.
+
+        Raises:
+            PolybnError: pgmpy is not installed, or as for `solve`.
+
+        Examples:
+            >>> data, _ = polybn.datasets.asia(1000)
+            >>> polybn.ExactSearch(return_type="dag").fit(data).causal_graph_.has_edge("bronc", "dysp")
+            True
+        """
         graphs = library("pgmpy.base", "ExactSearch")
         if (return_type := str(self.return_type).lower()) not in ("pdag", "dag"):
             raise unknown("return_type", self.return_type, ("pdag", "dag"))
@@ -123,7 +153,25 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         return self
 
     def score(self, X: Any = None, true_graph: Any = None, metric: Any = None) -> Any:
-        """One of pgmpy's metrics, on data or against a true graph, as `HillClimbSearch.score` computes it."""
+        """Evaluate the learned network by one of pgmpy's metrics, as `HillClimbSearch.score` does.
+
+        Args:
+            X: Data to evaluate the network on. Give this or `true_graph`.
+            true_graph: A pgmpy graph to compare the network with.
+            metric: A metric of pgmpy, or its name. By default pgmpy chooses one.
+
+        Returns:
+            The metric's value.
+
+        Raises:
+            ValueError: Neither `X` nor `true_graph` is given.
+
+        Examples:
+            >>> data, _ = polybn.datasets.asia(1000)
+            >>> search = polybn.ExactSearch(return_type="dag").fit(data)
+            >>> int(search.score(true_graph=search.causal_graph_, metric="SHD"))
+            0
+        """
         return library("pgmpy.causal_discovery", "ExactSearch").HillClimbSearch.score(self, X, true_graph, metric)
 
     def _score_and_types(self, frame: pd.DataFrame) -> tuple[Any, Types]:

@@ -3,13 +3,13 @@
 import math
 
 import pytest
-from score_twins import as_dict, random_weights
 
 import naive
 import polybn
 from polybn._parent_sets import dispatch
 from polybn._parent_sets.discrete import bitmap_counts
 from polybn._parent_sets.discrete import scorer as discrete_scorer
+from score_twins import as_dict, random_weights
 from support import random_frame
 
 SCORES = ["bic", "aic", "bdeu", "k2"]

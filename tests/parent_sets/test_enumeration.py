@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from score_twins import as_dict, mixed_frame
 
 import naive
 import polybn
@@ -14,6 +13,7 @@ from polybn._problem.build import make_request
 from polybn._problem.inputs import read_input
 from polybn._problem.options import ProblemOptions
 from polybn._runtime.context import RunContext
+from score_twins import as_dict, mixed_frame
 from support import random_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:There are only", "ignore:.* a level with one row")

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from score_twins import conditional_gaussian, is_discrete, mixed_frame
 
 import polybn
+from score_twins import conditional_gaussian, is_discrete, mixed_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:There are only", "ignore:.* a level with one row")
 

@@ -3,12 +3,12 @@
 import math
 
 import pytest
-from score_twins import as_dict, is_discrete, mixed_frame, random_weights
 
 import naive
 import polybn
 from polybn._parent_sets import dispatch, enumeration
 from polybn._parent_sets.discrete import scorer as discrete_scorer
+from score_twins import as_dict, is_discrete, mixed_frame, random_weights
 from support import random_constraints, random_frame
 
 pytestmark = pytest.mark.filterwarnings(

@@ -2,9 +2,9 @@
 
 import pandas as pd
 import pytest
-from score_twins import all_families, assert_both_paths_give, from_counts
 
 import polybn
+from score_twins import all_families, assert_both_paths_give, from_counts
 from support import random_frame
 
 

@@ -7,15 +7,15 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+
+import naive
+import polybn
 from score_twins import (
     all_families,
     assert_both_paths_give,
     mixed_frame,
     normal_wishart,
 )
-
-import naive
-import polybn
 
 
 @pytest.mark.parametrize(

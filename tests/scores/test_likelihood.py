@@ -4,11 +4,11 @@ import json
 import math
 
 import pytest
-from score_twins import all_families, assert_both_paths_give, conditional_gaussian, mixed_frame, random_weights
 
 import naive
 import polybn
 from polybn._cli import run_command
+from score_twins import all_families, assert_both_paths_give, conditional_gaussian, mixed_frame, random_weights
 from support import random_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:There are only", "ignore:.* a level with one row")

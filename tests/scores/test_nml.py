@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from score_twins import all_families, assert_both_paths_give, from_counts, nml_sum
 
 import polybn
+from score_twins import all_families, assert_both_paths_give, from_counts, nml_sum
 from support import random_frame
 
 

@@ -4,7 +4,6 @@ import math
 
 import networkx as nx
 import pytest
-from score_twins import mixed_frame, random_weights
 
 import naive
 import polybn
@@ -12,6 +11,7 @@ from polybn._problem.build import prepare
 from polybn._problem.local_scores import view_of
 from polybn._problem.options import ProblemOptions
 from polybn._runtime.context import RunContext
+from score_twins import mixed_frame, random_weights
 from support import random_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore:There are only", "ignore:.* a level with one row")

@@ -5,13 +5,13 @@ import math
 from dataclasses import dataclass
 
 import pytest
-from score_twins import all_families, as_dict, is_discrete, mixed_frame
 
 import naive
 import polybn
 from polybn._cli import run_command
 from polybn._scores.base import Score
 from polybn._scores.registry import SCORES
+from score_twins import all_families, as_dict, is_discrete, mixed_frame
 from support import random_frame
 
 

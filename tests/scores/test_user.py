@@ -5,10 +5,10 @@ import time
 
 import numpy as np
 import pytest
-from score_twins import all_families, mixed_frame
 
 import naive
 import polybn
+from score_twins import all_families, mixed_frame
 from support import random_constraints, random_frame
 
 
