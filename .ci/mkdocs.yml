@@ -31,10 +31,12 @@ nav:
       - methods.md
       - performance.md
       - platforms.md
+      - glossary.md
   - Reference:
       - api.md
   - Contributing:
       - architecture.md
+      - extending.md
 
 theme:
   name: material
