@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from polybn._core.errors import OptionError
 from polybn._graph.cpdag import reversible_edges
-from polybn.lp._imsets.vectors import Members, Names, Network, as_vector, characteristic_imset, standard_imset, trusted
+from polybn.lp._imsets.spaces import Members, Names
+from polybn.lp._imsets.vectors import (
+    Network,
+    as_vector,
+    characteristic_imset,
+    entries_of,
+    standard_imset,
+    unchecked_vector,
+)
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -20,53 +28,87 @@ Arrow = tuple[Hashable, Hashable]
 
 
 def essential_graph(network: Network) -> "nx.DiGraph[Any]":
-    """The essential graph of an imset, or of a DAG through its imset. An undirected edge goes both ways."""
+    """Build the essential graph (CPDAG) of an equivalence class from its imset.
+
+    Args:
+        network: An imset, or anything that `characteristic_imset` accepts.
+
+    Returns:
+        A `networkx.DiGraph` in which an undirected edge appears in both directions.
+
+    Raises:
+        OptionError: The vector is not the imset of any DAG.
+
+    Examples:
+        >>> imset = polybn.lp.standard_imset([("a", "b")])
+        >>> sorted(polybn.lp.essential_graph(imset).edges)
+        [('a', 'b'), ('b', 'a')]
+    """
     import networkx as nx
 
     imset = characteristic_imset(network)
     graph: nx.DiGraph[Any] = nx.DiGraph()
     graph.add_nodes_from(imset.variables)
-    graph.add_edges_from(essential_arrows(imset._entries, imset.variables))
+    graph.add_edges_from(essential_arrows(entries_of(imset), imset.variables))
     return graph
 
 
 def markov_equivalent(first: Network, second: Network) -> bool:
-    """Whether two DAGs state the same independences: whether their imsets are equal.
+    """Test whether two DAGs state the same conditional independences.
 
-    A variable that only one of them has counts as isolated in the other.
+    Args:
+        first: A `networkx.DiGraph`, a result, a list of (parent, child) pairs, or a `Vector`.
+        second: Another one. A variable that only one of the two has is taken to have no edges in the other.
+
+    Returns:
+        True if their imsets are equal.
+
+    Raises:
+        OptionError: An argument is not a graph or a vector, or a graph has a cycle.
+
+    Examples:
+        >>> chain = [("a", "b"), ("b", "c")]
+        >>> polybn.lp.markov_equivalent(chain, [("b", "a"), ("b", "c")])
+        True
+        >>> polybn.lp.markov_equivalent(chain, [("a", "b"), ("c", "b")])
+        False
     """
     one, other = as_vector(first), as_vector(second)
     if set(one.variables) == set(other.variables):
-        return standard_imset(one) == standard_imset(other)  # the shorter imset where parents are many
-    return characteristic_imset(one)._entries == characteristic_imset(other)._entries
+        return standard_imset(one) == standard_imset(other)  # u stays short even with many parents
+    return entries_of(characteristic_imset(one)) == entries_of(characteristic_imset(other))
 
 
 def essential_arrows(imset: dict[Members, Any], names: Names) -> list[Arrow]:
-    """Both arrows for an undirected edge. Raises unless the entries are those of some DAG's characteristic imset."""
-    parents = _some_member([members for members in imset if len(members) <= 3], names)
-    if parents is None or characteristic_imset(trusted(dict.fromkeys(parents.items(), 1), "family", names)) != imset:
+    """List the arrows of the essential graph of a characteristic imset. An undirected edge gives two arrows."""
+    parents = _consistent_dag([members for members in imset if len(members) <= 3], names)
+    if (
+        parents is None
+        or characteristic_imset(unchecked_vector(dict.fromkeys(parents.items(), 1), "family", names)) != imset
+    ):
         raise OptionError("This is not the imset of any DAG, so it has no essential graph.")
     number = {name: position for position, name in enumerate(names)}
     numbered = [sorted(number[parent] for parent in parents[name]) for name in names]
-    lines = reversible_edges(numbered, lambda tail, head: True, [len(names)] * len(names))
+    undirected = reversible_edges(numbered, lambda tail, head: True, [len(names)] * len(names))
     arrows = [(parent, child) for child, family in enumerate(numbered) for parent in family]
-    return [(names[tail], names[head]) for tail, head in (*arrows, *(line[::-1] for line in lines))]
+    return [(names[tail], names[head]) for tail, head in (*arrows, *(edge[::-1] for edge in undirected))]
 
 
-def _some_member(small_sets: Iterable[Members], names: Names) -> dict[Hashable, Members] | None:
-    """The parents in one DAG of the class, by peeling off sinks (Dor and Tarsi, 1992).
+def _consistent_dag(small_sets: Iterable[Members], names: Names) -> dict[Hashable, Members] | None:
+    """Find the parent sets of one DAG of the class by removing sinks (Dor and Tarsi, 1992), or return None.
 
-    A variable can be last exactly when the triples that hold it are those that it forms with two of its neighbours.
+    `small_sets` are the pairs and triples with c = 1. A variable can be a sink exactly when its triples are those that
+    it forms with any two of its neighbours.
     """
-    holding: dict[Hashable, set[Members]] = defaultdict(set)
+    partners: dict[Hashable, set[Members]] = defaultdict(set)
     for members in small_sets:
         for name in members:
-            holding[name].add(members - {name})
+            partners[name].add(members - {name})
     parents: dict[Hashable, Members] = {}
     while len(parents) < len(names):
         placed = len(parents)
         for name in (name for name in reversed(names) if name not in parents):
-            others = {rest for rest in holding[name] if not any(other in parents for other in rest)}
+            others = {rest for rest in partners[name] if not any(other in parents for other in rest)}
             neighbours = frozenset(other for rest in others if len(rest) == 1 for other in rest)
             if {rest for rest in others if len(rest) == 2} == set(map(frozenset, combinations(neighbours, 2))):
                 parents[name] = neighbours

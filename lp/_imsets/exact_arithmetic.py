@@ -1,4 +1,4 @@
-"""Linear algebra and linear programming in whole numbers, and the calls of Normaliz."""
+"""Linear algebra and linear programming in exact integers, and the interface to Normaliz."""
 
 import math
 from collections.abc import Iterable
@@ -9,21 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polybn._core.bitset import Floats, Ints
-from polybn._core.errors import OptionError, PolybnError
+from polybn._core.errors import OptionError
+from polybn._core.optional import library
 
-Whole = NDArray[Any]  # int64 while products cannot overflow, else Python's integers
+Integers = NDArray[Any]  # int64 while products cannot overflow, else Python's integers
 
-_SMALL = 2**24
+_MAX_INT64_ENTRY = 2**24
 _MAX_POINTS = 500_000
 
 
-def whole_array(rows: Any, width: int) -> Whole:
+def integer_array(rows: Any, width: int) -> Integers:
+    """Build a matrix of int64 if all entries are small, and of Python's integers otherwise."""
     array = np.array(rows, dtype=object).reshape(-1, width)
-    return array.astype(np.int64) if np.abs(array).max(initial=0) < _SMALL else array
+    return array.astype(np.int64) if np.abs(array).max(initial=0) < _MAX_INT64_ENTRY else array
 
 
 def primitive(values: Iterable[Any]) -> list[int]:
-    """The positive multiple of some fractions that is whole and has no common divisor."""
+    """Scale rational numbers by a positive factor, so that they become integers with no common divisor."""
     whole = list(values)
     if Fraction in map(type, whole):
         scale = math.lcm(*(value.denominator for value in whole))
@@ -32,8 +34,8 @@ def primitive(values: Iterable[Any]) -> list[int]:
     return [value // divisor for value in whole] if divisor > 1 else whole
 
 
-def rank(rows: Whole) -> int:
-    """By fraction-free elimination (Bareiss), on the Gram matrix where that is smaller."""
+def rank(rows: Integers) -> int:
+    """Compute the rank by fraction-free elimination (Bareiss), on the Gram matrix if that is smaller."""
     if len(rows) > rows.shape[1]:
         safe = rows if len(rows) * int(np.abs(rows).max()) ** 2 < 2**62 else rows.astype(object)
         rows = safe.T @ safe
@@ -41,44 +43,49 @@ def rank(rows: Whole) -> int:
     while len(candidates := np.argwhere(rest != 0)):
         row, column = candidates[0]
         pivot = rest[row, column]
-        rest, previous, found = (rest * pivot - np.outer(rest[:, column], rest[row])) // previous, pivot, found + 1
+        rest = (rest * pivot - np.outer(rest[:, column], rest[row])) // previous
+        previous, found = pivot, found + 1
     return found
 
 
 def minimise(columns: Ints, cost: int, target: list[int], penalty: int) -> tuple[Fraction, list[Fraction]]:
-    """The least cost of a target as a non-negative combination of columns, and the dual solution that proves it.
+    """Write `target` as the cheapest non-negative combination of columns. Return that cost and the dual solution.
 
-    Every column (a row of the array) has the same cost, and each unit of the target that is left over costs `penalty`.
-    This is the revised simplex method with integer pivoting; the lexicographic rule keeps it from cycling.
+    Each row of the array `columns` is one column of the LP, and all have the same cost. An artificial variable for each
+    entry of the target costs `penalty`. This is the revised simplex method with integer pivoting, and with the
+    lexicographic rule against cycling.
     """
     signs = np.array([-1 if value < 0 else 1 for value in target], dtype=object)
-    # [B⁻¹ target | B⁻¹] times the determinant of the basis B, which starts as the leftovers.
+    # [B⁻¹ target | B⁻¹] times the determinant of the basis B, which starts with the artificial variables.
     tableau = np.column_stack([np.array(target, dtype=object) * signs, np.diag(signs)])
-    costs, determinant, rough = np.full(len(target), penalty, dtype=object), 1, columns.astype(float)
+    costs, determinant, float_columns = np.full(len(target), penalty, dtype=object), 1, columns.astype(float)
     while True:
         duals = costs @ tableau[:, 1:]
-        entering = _improving(columns, rough, duals, cost * determinant)
+        entering = _entering_column(columns, float_columns, duals, cost * determinant)
         if entering is None:
-            duals = [Fraction(price, determinant) for price in duals]
+            duals = [Fraction(dual, determinant) for dual in duals]
             return Fraction(costs @ tableau[:, 0], determinant), duals
         step = tableau[:, 1:] @ columns[entering].astype(object)
         rows = np.flatnonzero(step > 0).tolist()
-        for place in range(tableau.shape[1]):
-            ratios = [Fraction(tableau[row, place], step[row]) for row in rows]
+        for column in range(tableau.shape[1]):
+            ratios = [Fraction(tableau[row, column], step[row]) for row in rows]
             least = min(ratios)
-            if len(rows := [row for row, ratio in zip(rows, ratios, strict=True) if ratio == least]) == 1:
+            rows = [row for row, ratio in zip(rows, ratios, strict=True) if ratio == least]
+            if len(rows) == 1:
                 break
         leaving, kept = rows[0], tableau[rows[0]].copy()
         tableau = (tableau * step[leaving] - np.outer(step, kept)) // determinant
         tableau[leaving], costs[leaving], determinant = kept, cost, step[leaving]
 
 
-def _improving(columns: Ints, rough: Floats, duals: Whole, cost: int) -> int | None:
-    """A column that is worth more than its cost. Floats only rank the columns and rule out those far from it."""
+def _entering_column(columns: Ints, float_columns: Floats, duals: Integers, cost: int) -> int | None:
+    """Find a column with a negative reduced cost. Floats select the candidates, and integers decide."""
     scale = max(int(np.abs(duals).max()), cost, 1)
-    gains = rough @ np.array([price / scale for price in duals]) - cost / scale
+    gains = float_columns @ np.array([dual / scale for dual in duals]) - cost / scale
     close = np.flatnonzero(gains > -1e-6)
-    for some in ([close[gains[close].argmax()]], close) if len(close) else ():
+    if not len(close):
+        return None
+    for some in ([close[gains[close].argmax()]], close):  # the most promising one, and then all
         exact = columns[some].astype(object) @ duals
         if exact.max() > cost:
             return int(some[exact.argmax()])
@@ -86,9 +93,10 @@ def _improving(columns: Ints, rough: Floats, duals: Whole, cost: int) -> int | N
 
 
 def in_cone(generators: Ints, target: Ints) -> bool:
-    """Whether a 0/1 vector is a non-negative combination of other non-zero ones.
+    """Test whether a 0/1 vector is a non-negative combination of non-zero 0/1 vectors.
 
-    Least squares suggests the weights or a separating plane, and whole numbers confirm it. Else the simplex decides.
+    Least squares suggests either the weights or a separating hyperplane, which is then checked in integers. If that
+    check fails, the exact simplex method decides.
     """
     from scipy.optimize import nnls
 
@@ -105,64 +113,68 @@ def in_cone(generators: Ints, target: Ints) -> bool:
     return minimise(generators, 0, target.tolist(), 1)[0] == 0
 
 
-def dual_cone(generators: Whole, *, reorder: bool = True) -> tuple[Whole, Whole]:
-    """The extreme rays and the lineality space of {y : generators · y ≥ 0}, by Normaliz.
+def dual_cone(generators: Integers, *, reorder: bool = True) -> tuple[Integers, Integers]:
+    """Compute the extreme rays and the lineality space of {y : generators · y ≥ 0} with Normaliz.
 
-    So the rows (1, vertex) give a polytope's facets and equalities, and the rows (bound, -coefficients) its vertices.
-    With `reorder` they go in lexicographically from the last coordinate, which keeps the cones on the way small.
+    The rows (1, vertex) give a polytope's facets and equalities, and the rows (bound, -coefficients) give its vertices.
+    With `reorder`, the rows are inserted in colexicographic order, which keeps the intermediate cones small.
     """
-    try:
-        import PyNormaliz
-    except ImportError:
-        raise PolybnError(
-            'This needs Normaliz. Install it with `pip install PyNormaliz`, or `pip install ".[polytope]"` in a clone.'
-        ) from None
+    normaliz = library("PyNormaliz", "Computing facets or vertices")
     # Threads only cost time on small cones.
-    threads = PyNormaliz.NmzSetNumberOfNormalizThreads(1)
+    threads = normaliz.NmzSetNumberOfNormalizThreads(1)
     try:
         rows = generators.tolist()
-        cone = PyNormaliz.Cone(cone=sorted(rows, key=lambda row: row[::-1]) if reorder else rows)
-        cone.Compute("SupportHyperplanes", *["KeepOrder"] * reorder)
+        if reorder:
+            cone = normaliz.Cone(cone=sorted(rows, key=lambda row: row[::-1]))
+            cone.Compute("SupportHyperplanes", "KeepOrder")
+        else:
+            cone = normaliz.Cone(cone=rows)
         rays, lineality = cone.SupportHyperplanes(), cone.Equations()
     finally:
-        PyNormaliz.NmzSetNumberOfNormalizThreads(threads)
-    return whole_array(rays, generators.shape[1]), whole_array(lineality, generators.shape[1])
+        normaliz.NmzSetNumberOfNormalizThreads(threads)
+    return integer_array(rays, generators.shape[1]), integer_array(lineality, generators.shape[1])
 
 
-def propagated_bounds(rows: Whole) -> tuple[Floats, Floats]:
-    """Bounds on the whole x that have rows · (1, x) ≥ 0, from one row at a time. Some may stay infinite."""
+def propagated_bounds(rows: Integers) -> tuple[Floats, Floats]:
+    """Bound the integer x with rows · (1, x) ≥ 0 by bound propagation. Some bounds may stay infinite."""
     small = rows[(np.abs(rows) < 2**16).all(axis=1)].astype(float)
-    weights, (lower, upper) = small[:, 1:], np.outer([-np.inf, np.inf], np.ones(rows.shape[1] - 1))
-    for _ in lower:
-        best = weights * np.where(weights > 0, upper, np.where(weights < 0, lower, 0))
-        unbounded = best > 2**40
-        finite = np.where(unbounded, 0, best)
-        room = small[:, :1] + finite.sum(axis=1, keepdims=True) - finite
-        reach = np.where(unbounded.sum(axis=1, keepdims=True) > unbounded, np.inf, room // np.maximum(abs(weights), 1))
-        lower = np.maximum(lower, np.where(weights > 0, -reach, -np.inf).max(axis=0, initial=-np.inf))
-        upper = np.minimum(upper, np.where(weights < 0, reach, np.inf).min(axis=0, initial=np.inf))
+    constants, weights = small[:, :1], small[:, 1:]
+    lower, upper = np.full(weights.shape[1], -np.inf), np.full(weights.shape[1], np.inf)
+    for _ in range(len(lower)):
+        max_terms = weights * np.where(weights > 0, upper, np.where(weights < 0, lower, 0))
+        unbounded = max_terms > 2**40
+        finite = np.where(unbounded, 0, max_terms)
+        # For each row and coordinate: the most that all the other terms can add up to.
+        others = constants + finite.sum(axis=1, keepdims=True) - finite
+        others_unbounded = unbounded.sum(axis=1, keepdims=True) > unbounded
+        implied = np.where(others_unbounded, np.inf, others // np.maximum(abs(weights), 1))
+        lower = np.maximum(lower, np.where(weights > 0, -implied, -np.inf).max(axis=0, initial=-np.inf))
+        upper = np.minimum(upper, np.where(weights < 0, implied, np.inf).min(axis=0, initial=np.inf))
         if np.isfinite([lower, upper]).all() or (lower > upper).any():
             break
     return lower, upper
 
 
-def lattice_points(rows: Whole, lower: Ints, upper: Ints) -> Ints:
-    """The whole x within bounds that have rows · (1, x) ≥ 0, found by fixing one coordinate after another.
+def lattice_points(rows: Integers, lower: Ints, upper: Ints) -> Ints:
+    """List the integer x within the bounds that have rows · (1, x) ≥ 0, by fixing one coordinate after another.
 
-    A row is tested when its last coordinate is fixed, and a few also before, with the others at their best.
+    Each row is tested when its last coordinate is fixed. To prune sooner, up to 100 rows are also tested before that,
+    with each free coordinate at its most favourable bound.
     """
-    weights, points = rows[:, 1:], np.zeros((int((rows[~rows[:, 1:].any(axis=1), 0] >= 0).all()), 0), dtype=np.int64)
-    best = np.maximum(weights * lower, weights * upper)
-    # Sums of small whole numbers are exact in floats, whose products are much faster.
-    kind = float if rows.dtype != object and np.abs([lower, upper]).max() < 2**16 else object
-    for place in range(len(lower)):
-        if len(points) * int(upper[place] - lower[place] + 1) > _MAX_POINTS:
-            raise OptionError(f"The lattice points are out of reach: there are over {_MAX_POINTS:,} candidates.")
-        values = np.arange(lower[place], upper[place] + 1)
+    constants, weights = rows[:, 0], rows[:, 1:]
+    if (constants[~weights.any(axis=1)] < 0).any():
+        return np.zeros((0, len(lower)), dtype=np.int64)
+    points, max_terms = np.zeros((1, 0), dtype=np.int64), np.maximum(weights * lower, weights * upper)
+    # Sums of small integers are exact in floats, and matrix products of floats are much faster.
+    dtype = float if rows.dtype != object and np.abs([lower, upper]).max() < 2**16 else object
+    for axis in range(len(lower)):
+        if len(points) * int(upper[axis] - lower[axis] + 1) > _MAX_POINTS:
+            raise OptionError(f"There are over {_MAX_POINTS:,} candidates for lattice points. Add inequalities.")
+        values = np.arange(lower[axis], upper[axis] + 1)
         points = np.column_stack([np.repeat(points, len(values), axis=0), np.tile(values, len(points))])
-        touched, ending = weights[:, place] != 0, ~(weights[:, place + 1 :] != 0).any(axis=1)
-        tested = np.concatenate([np.flatnonzero(touched & ~ending)[:100], np.flatnonzero(touched & ending)])
-        for some in np.array_split(tested, len(tested) // 128 + 1):
-            room = (rows[some, 0] + best[some, place + 1 :].sum(axis=1)).astype(kind)
-            points = points[(points.astype(kind) @ weights[some, : place + 1].T.astype(kind) >= -room).all(axis=1)]
+        involved, complete = weights[:, axis] != 0, ~(weights[:, axis + 1 :] != 0).any(axis=1)
+        tested = np.concatenate([np.flatnonzero(involved & ~complete)[:100], np.flatnonzero(involved & complete)])
+        for batch in np.array_split(tested, len(tested) // 128 + 1):
+            rest = (constants[batch] + max_terms[batch, axis + 1 :].sum(axis=1)).astype(dtype)
+            points = points[(points.astype(dtype) @ weights[batch, : axis + 1].T.astype(dtype) >= -rest).all(axis=1)]
     return points

@@ -1,63 +1,62 @@
-"""Linear inequalities in η, u or c, with exact coefficients, and their translation between the spaces.
+"""Linear inequalities in η, u or c, with exact coefficients."""
 
-An inequality in u or c has a form in every space. One in η has a form in u and c only if it cannot tell equivalent
-networks apart: if, after the convexity rows have cleared the empty parent sets, its coefficient of η(i|B) is
-m(B ∪ i) - m(B) for one function m on sets.
-"""
-
-import math
 from collections.abc import Hashable, Iterable, Mapping
 from fractions import Fraction
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-from polybn._core.errors import OptionError, unknown, whole_number
+from polybn._core.errors import OptionError, unknown
 from polybn._core.public import public
-from polybn.lp._imsets import notation
-from polybn.lp._imsets.vectors import (
-    EMPTY,
+from polybn.lp._imsets import notation, translation
+from polybn.lp._imsets.spaces import (
+    Exact,
     Key,
-    Members,
     Names,
-    Network,
     Number,
     Space,
     Variables,
-    all_keys,
     as_exact,
     as_key,
-    as_members,
     as_space,
     as_variables,
-    as_vector,
     in_order,
-    in_space,
-    mentioned,
+    names_in,
+    nonzero_sums,
     renamed,
-    subsets,
-    summed,
 )
+from polybn.lp._imsets.translation import Expression, Terms
+from polybn.lp._imsets.vectors import Network, as_vector, entries_of, in_space
 
-Exact = int | Fraction
-Terms = Mapping[Key, Exact]
-
-_MAX_DENSE = 12  # the most variables for a form that has a term for nearly every set
-_MAX_WRITTEN_OUT = 4
 _ROUNDING = 1e-7
 
 
 @public("polybn.lp")
 class Inequality:
-    """Σ coefficient · coordinate ≤, ≥ or = bound. Two are equal when they are the same up to a factor.
+    """A linear inequality or equality in one of the three spaces. Two are equal if they differ only by a factor.
 
     Args:
-        terms: The whole inequality as text, such as "c(ab) + c(ac) - c(abc) <= 1" or "eta(lung|smoke,asia) = 0". Or
-            the coefficients by set of names; in the family space by (child, set of parents).
-        sense: "<=", ">=" or "=", after coefficients.
-        bound: The right-hand side, after coefficients.
-        space: "family", "standard" or "characteristic", with coefficients.
-        variables: All the names, or their number for a, b, c, … Only `to` needs more than those mentioned.
+        terms: The whole inequality as text, such as "c(ab) + c(ac) - c(abc) <= 1" or "eta(lung|smoke,asia) = 0". Or a
+            mapping of coefficients, with the keys of a `Vector`. A float is read as it prints, so 0.1 is 1/10.
+        sense: "<=", ">=" or "=". Only with a mapping.
+        bound: The right-hand side. Only with a mapping.
+        space: "family", "standard" or "characteristic". Only with a mapping.
+        variables: The names of all variables, or their number, which stands for a, b, c, … Only `to` needs them.
+
+    Attributes:
+        space: The space of the coefficients.
+        sense: "<=", ">=" or "=".
+        bound: The right-hand side, as an int or a Fraction.
+        variables: The names of all variables, or None if they were not given.
+
+    Raises:
+        OptionError: The text cannot be parsed, or a key, number, sense or name is invalid.
+
+    Examples:
+        >>> inequality = polybn.lp.Inequality("c(abc) <= c(ab) + c(ac)")
+        >>> inequality
+        <Inequality: -c(ab) - c(ac) + c(abc) ≤ 0>
+        >>> inequality == polybn.lp.Inequality({("a", "b"): 2, ("a", "c"): 2, ("a", "b", "c"): -2}, ">=", 0)
+        True
     """
 
     space: Space
@@ -76,127 +75,173 @@ class Inequality:
         variables: Variables | None = None,
     ) -> None:
         pairs: Iterable[tuple[Any, Any]]
-        if isinstance(terms, str) and sense is None and bound is None:
-            written, pairs, sense, bound = notation.parse(terms)
-            space = as_space(written)
-        elif isinstance(terms, Mapping) and sense is not None and bound is not None:
-            pairs = terms.items()
+        if isinstance(terms, str):
+            if sense is not None or bound is not None:
+                raise OptionError("When terms is text, write the sense and the bound in it, as in 'c(ab) <= 1'.")
+            parsed_space, pairs, sense, bound = notation.parse(terms)
+            space = as_space(parsed_space)
+        elif not isinstance(terms, Mapping):
+            raise OptionError(f"terms must be text or a mapping of coefficients, not this {type(terms).__name__}.")
+        elif sense is None or bound is None:
+            raise OptionError("When terms is a mapping of coefficients, give both sense and bound.")
         else:
-            raise OptionError("An inequality is one text, or a mapping of coefficients with a sense and a bound.")
+            pairs = terms.items()
         if sense not in notation.SENSES:
-            raise OptionError(f"The sense of an inequality is '<=', '>=' or '=', not {sense!r}.")
+            raise OptionError(f"sense must be '<=', '>=' or '=', not {sense!r}.")
         self.space, self.sense, self.bound = as_space(space), notation.SENSES[sense], as_exact(bound)
-        self._terms, self.variables = summed((as_key(key, space), as_exact(value)) for key, value in pairs), None
-        if variables is not None:
-            vars(self).update(vars(self._over(as_variables(variables))))
+        self._terms = nonzero_sums((as_key(key, space), as_exact(value)) for key, value in pairs)
+        self.variables = None if variables is None else as_variables(variables)
+        if self.variables is not None:
+            self._terms = self._terms_over(self.variables)
 
     @property
     def coefficients(self) -> Terms:
+        """The non-zero coefficients by coordinate, as a read-only mapping of ints and Fractions."""
         return MappingProxyType(self._terms)
 
     def value(self, point: Network) -> Number:
-        """The left-hand side at a DAG, a result or a vector. A point in another space is mapped to this one."""
+        """Evaluate the left-hand side.
+
+        Args:
+            point: A DAG, a result, a list of (parent, child) pairs, or a `Vector` in any space.
+
+        Returns:
+            The value, which is exact unless the point has floats.
+
+        Raises:
+            OptionError: The point lacks a variable of the inequality, or it is an imset and the inequality is in η
+                and not score equivalent.
+
+        Examples:
+            >>> polybn.lp.Inequality("c(ab) + c(bc) <= 3").value([("a", "b"), ("b", "c")])
+            2
+        """
         vector = as_vector(point, self.variables)
-        own = self._over(vector.variables)
+        own: Inequality = self._over(vector.variables)
         if self.space == "family" and vector.space != "family":
-            (terms, constant), imset = own._characteristic(), in_space(vector, "characteristic")._entries
+            terms, constant = own._in_characteristic()
+            imset = entries_of(in_space(vector, "characteristic"))
             return constant + sum(terms.get(key, 0) * value for key, value in imset.items())
-        entries = in_space(vector, self.space)._entries
+        entries = entries_of(in_space(vector, self.space))
         total: Number = sum(own._coefficient(key) * value for key, value in entries.items())
         return total
 
     def slack(self, point: Network) -> Number:
-        """How far a point is inside: 0 if it is tight, and negative if it violates the inequality."""
+        """Compute how far the left-hand side is from violating the bound.
+
+        Args:
+            point: As for `value`.
+
+        Returns:
+            0 if the inequality is tight at the point, and a negative number if it is violated.
+
+        Raises:
+            OptionError: As for `value`.
+
+        Examples:
+            >>> polybn.lp.Inequality("c(ab) + c(bc) <= 1").slack([("a", "b"), ("b", "c")])
+            -1
+        """
         excess = self.value(point) - self.bound
         return {"<=": -excess, ">=": excess, "=": min(excess, -excess)}[self.sense]
 
     def holds(self, point: Network) -> bool:
-        """Exact, unless the point has floats: then it may be off by 1e-7."""
+        """Test whether a point satisfies the inequality.
+
+        Args:
+            point: As for `value`.
+
+        Returns:
+            True if the slack is 0 or more. If the point has floats, a violation of up to 1e-7 is allowed.
+
+        Raises:
+            OptionError: As for `value`.
+
+        Examples:
+            >>> polybn.lp.Inequality("c(abc) = 0").holds([("a", "b"), ("b", "c")])
+            True
+        """
         slack = self.slack(point)
         return slack >= (-_ROUNDING if isinstance(slack, float) else 0)
 
     def to(self, space: Space, *, variables: Variables | None = None) -> "Inequality":
-        """The same inequality in another space, over `variables` if it does not know them yet.
+        """Translate the inequality to another space.
 
-        Raises an OptionError for one in η that tells equivalent networks apart.
+        Args:
+            space: "family", "standard" or "characteristic".
+            variables: The names of all variables, or their number. Needed if the inequality does not have them yet.
+
+        Returns:
+            An inequality with the same slack at every point.
+
+        Raises:
+            OptionError: The variables are not known, or there are more than 12, or the inequality is in η and is not
+                score equivalent (it has different values at two equivalent DAGs).
+
+        Examples:
+            >>> polybn.lp.Inequality("c(ab) <= 1").to("standard", variables=3)
+            <Inequality: u(ab) + u(abc) ≥ 0>
         """
-        own = self if variables is None else self._over(as_variables(variables))
-        if as_space(space) == own.space:
-            return own
-        if own.variables is None and not (isinstance(own, Cluster) and space == "characteristic"):
-            raise OptionError(f"The form of {own} in another space depends on all the variables. Give variables=.")
-        terms, constant = own._characteristic()
-        if space != "characteristic" and own.variables is not None:
-            terms, shift = _from_characteristic(terms, space, own.variables)
-            constant += shift
-        return tidy(terms, own.sense, own.bound - constant, space, own.variables)
+        own: Inequality = self if variables is None else self._over(as_variables(variables))
+        return own if as_space(space) == own.space else own._translated(space)
 
-    def _characteristic(self) -> tuple[dict[Key, Exact], Exact]:
-        """The left-hand side as terms in c and a constant."""
+    def _translated(self, space: Space) -> "Inequality":
+        terms, constant = self._in_characteristic()
+        if space != "characteristic":
+            terms, shift = translation.from_characteristic(terms, space, self._all_variables())
+            constant += shift
+        return simplify_signs(unchecked_inequality(terms, self.sense, self.bound - constant, space, self.variables))
+
+    def _in_characteristic(self) -> Expression:
+        """Return the left-hand side as terms in c and a constant."""
         if self.space == "characteristic":
             return self._terms, 0
-        assert self.variables is not None
-        sets, terms = _dense_sets(self.variables), self._terms
         if self.space == "standard":
-            # u(T) = Σ_{S ⊇ T} (-1)^|S - T| (1 - c(S)), where c is 1 on the sets of fewer than two.
-            inverse = _transformed(terms, sets, self.variables, -1)
-            kept = {members: -value for members, value in inverse.items() if len(members) > 1}
-            return kept, -sum(kept.values())
+            return translation.standard_to_characteristic(self._terms, self._all_variables())
+        expression = translation.family_to_characteristic(self._terms, self._all_variables())
+        if expression is None:
+            raise OptionError(f"{self} is not score equivalent, so it has no form in u or c. Use the family space.")
+        return expression
 
-        def gain(child: Hashable, parents: Members) -> Exact:
-            return terms.get((child, parents), 0) - terms.get((child, EMPTY), 0)
-
-        potential: dict[Members, Exact] = {EMPTY: 0}
-        for members in sets[1:]:
-            values = {potential[members - {child}] + gain(child, members - {child}) for child in members}
-            if len(values) > 1:
-                raise OptionError(f"{self} tells equivalent networks apart, so it has no form in u or c.")
-            potential[members] = values.pop()
-        return _transformed(potential, sets, self.variables, -1), sum(terms.get((v, EMPTY), 0) for v in self.variables)
+    def _all_variables(self) -> Names:
+        if self.variables is None:
+            raise OptionError(f"Rewriting {self} needs the names of all variables. Give variables=.")
+        return self.variables
 
     def _coefficient(self, key: Key) -> Exact:
         return self._terms.get(key, 0)
 
-    def _mentioned(self) -> set[Hashable]:
-        return mentioned(self._terms, self.space)
-
     def _over(self, names: Names) -> "Inequality":
-        """Over these variables. A name from a text stands for the variable that prints so."""
+        """Return this inequality with `names` as its variables."""
         if self.variables == names:
             return self
         if self.space != "characteristic" and self.variables is not None and len(self.variables) != len(names):
             raise OptionError(
-                f"The inequality {self} is over {len(self.variables)} variables, and there are {len(names)} here. "
-                "Only its form in c means the same over more."
+                f"The inequality {self} is over {len(self.variables)} variables, not {len(names)}. To use it with "
+                "other variables, first convert it with .to('characteristic')."
             )
-        by_text = {str(name): name for name in names}
-        new = {name: name if name in names else by_text.get(str(name)) for name in self._mentioned()}
-        for name in sorted((name for name in new if new[name] is None), key=str):
-            raise unknown("variable", name, names)
-        return self._renamed(new, names)
+        return unchecked_inequality(self._terms_over(names), self.sense, self.bound, self.space, names)
 
-    def _renamed(self, new: Mapping[Hashable, Hashable], names: Names) -> "Inequality":
-        terms = {renamed(key, self.space, new): value for key, value in self._terms.items()}
-        return made(terms, self.sense, self.bound, self.space, names)
+    def _terms_over(self, names: Names) -> dict[Key, Exact]:
+        new_names = match_names(names_in(self._terms, self.space), names)
+        return {renamed(key, self.space, new_names): value for key, value in self._terms.items()}
 
-    def _names(self) -> Names:
-        return self.variables or tuple(sorted(self._mentioned(), key=str))
-
-    def _identity(self) -> Hashable:
-        first = in_order(self._terms, self.space, tuple(sorted(mentioned(self._terms, self.space), key=repr)))[:1]
-        lead = self._terms[first[0]] if first else 1
-        factor = 1 / Fraction({"=": lead, "<=": max(lead, -lead), ">=": min(lead, -lead)}[self.sense])
+    def _normal_form(self) -> Hashable:
+        """Return what `==` compares: the inequality as ≤ or =, scaled so that its first coefficient is ±1."""
+        keys = in_order(self._terms, self.space, tuple(sorted(names_in(self._terms, self.space), key=repr)))
+        first = self._terms[keys[0]] if keys else 1
+        factor = 1 / Fraction({"=": first, "<=": max(first, -first), ">=": min(first, -first)}[self.sense])
         terms = frozenset((key, value * factor) for key, value in self._terms.items())
         return self.space, self.sense == "=", terms, self.bound * factor
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Inequality) and self._identity() == other._identity()
+        return isinstance(other, Inequality) and self._normal_form() == other._normal_form()
 
     def __hash__(self) -> int:
-        return hash(self._identity())
+        return hash(self._normal_form())
 
     def __str__(self) -> str:
-        names = self._names()
+        names = self.variables or tuple(sorted(names_in(self._terms, self.space), key=str))
         keys = in_order(self._terms, self.space, names)
         left = notation.sum_text((self._terms[key], notation.term_text(key, self.space, names)) for key in keys)
         return f"{left} {notation.SIGNS[self.sense]} {self.bound}"
@@ -205,123 +250,46 @@ class Inequality:
         return f"<Inequality: {self}>"
 
 
-@public("polybn.lp")
-class Cluster(Inequality):
-    """The k-cluster inequality of a set C, in η: at least k of its members have fewer than k parents in C.
-
-        Σ { η(i|B) : i ∈ C, |B ∩ C| < k } ≥ k
-
-    k = 1 is the cluster inequality, and k = |C| - 1 is c(C) ≤ 1. Its form in u is Σ m(T) u(T) ≥ 0 with
-    m(T) = max(0, |C ∩ T| - k). Its terms are listed only on demand, so it can be evaluated at any size.
-    """
-
-    def __init__(self, members: Iterable[Hashable], *, k: int = 1, variables: Variables | None = None) -> None:
-        self.members, self.k = as_members(members), whole_number("k", k, least=1)
-        if len(self.members) <= self.k:
-            raise OptionError(f"A cluster with k = {k} needs at least {k + 1} variables, not {len(self.members)}.")
-        self.space, self.sense, self.bound, self.variables = "family", ">=", self.k, None
-        if variables is not None:
-            vars(self).update(vars(self._over(as_variables(variables))))
-
-    @cached_property
-    def _terms(self) -> dict[Key, Exact]:  # type: ignore[override]
-        if self.variables is None:
-            raise OptionError(f"The terms of {self} depend on all the variables. Give variables=.")
-        _dense_sets(self.variables)
-        return {key: 1 for key in all_keys("family", self.variables) if self._coefficient(key)}
-
-    def to(self, space: Space, *, variables: Variables | None = None) -> Inequality:
-        other = super().to(space, variables=variables)
-        return _turned(other) if space == "characteristic" and other.sense == ">=" else other
-
-    def _characteristic(self) -> tuple[dict[Key, Exact], Exact]:
-        sets = subsets(self.members, self.k + 1)
-        return {members: -cluster_weight(len(members), self.k) for members in sets}, len(self.members)
-
-    def _coefficient(self, key: Key) -> Exact:
-        return int(key[0] in self.members and len(key[1] & self.members) < self.k)
-
-    def _mentioned(self) -> set[Hashable]:
-        return set(self.members)
-
-    def _over(self, names: Names) -> Inequality:
-        return self if self.variables == names else Inequality._over(Cluster(self.members, k=self.k), names)
-
-    def _renamed(self, new: Mapping[Hashable, Hashable], names: Names) -> Inequality:
-        cluster = Cluster([new[name] for name in self.members], k=self.k)
-        cluster.variables = names
-        return cluster
-
-    def _identity(self) -> Hashable:
-        listable = self.variables is not None and len(self.variables) <= _MAX_DENSE
-        return super()._identity() if listable else (self.members, self.k)
-
-    def __str__(self) -> str:
-        if self.variables is not None and len(self.variables) <= _MAX_WRITTEN_OUT:
-            return super().__str__()
-        members = ", ".join(str(name) for name in self._names() if name in self.members)
-        condition = "B ∩ C = ∅" if self.k == 1 else f"|B ∩ C| < {self.k}"
-        return f"Σ {{η(i|B) : i ∈ C, {condition}}} ≥ {self.k} for C = {{{members}}}"
-
-
-def cluster_weight(size: int, k: int) -> int:
-    """The coefficient of c(T), for T ⊆ C of this size, in the k-cluster inequality Σ weight · c(T) ≤ |C| - k."""
-    return int((-1) ** (size - k - 1) * math.comb(size - 2, k - 1)) if size > k else 0
-
-
-def made(terms: dict[Key, Any], sense: str, bound: Exact, space: Space, variables: Names | None) -> Inequality:
-    """An inequality from terms that are known to be well formed and non-zero."""
+def unchecked_inequality(
+    terms: dict[Key, Any], sense: str, bound: Exact, space: Space, variables: Names | None
+) -> Inequality:
+    """Build an inequality without validation, from terms that are well formed and non-zero."""
     inequality = Inequality.__new__(Inequality)
     vars(inequality).update(_terms=terms, sense=sense, bound=as_exact(bound), space=space, variables=variables)
     return inequality
 
 
+def match_names(used: Iterable[Hashable], names: Names) -> dict[Hashable, Hashable]:
+    """Map each used name to a variable. A name from text, such as "7", matches the variable that prints that way."""
+    by_text, matches = {str(name): name for name in names}, dict[Hashable, Hashable]()
+    for name in sorted(used, key=str):
+        if name not in names and str(name) not in by_text:
+            raise unknown("variable", name, names)
+        matches[name] = name if name in names else by_text[str(name)]
+    return matches
+
+
 def as_inequality(given: Inequality | str) -> Inequality:
+    """Parse text, and return an inequality unchanged."""
     if not isinstance(given, Inequality | str):
-        raise OptionError(f"An inequality must be a text or a polybn.lp.Inequality, not {given!r}.")
+        raise OptionError(f"An inequality must be text or a polybn.lp.Inequality, not {given!r}.")
     return Inequality(given) if isinstance(given, str) else given
 
 
 def as_list(given: Any) -> list[Inequality | str]:
-    """A single inequality, or name of a family of them, is a list of one."""
-    return (
-        [] if given is None else list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    )
+    """Convert an `inequalities` argument to a list. It may be None, one item, or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def tidy(terms: dict[Key, Any], sense: str, bound: Exact, space: Space, variables: Names | None) -> Inequality:
-    """As `made`, but with the signs changed if all the terms are negative."""
-    inequality = made(terms, sense, bound, space, variables)
-    return _turned(inequality) if terms and all(value < 0 for value in terms.values()) else inequality
+def simplify_signs(given: Inequality) -> Inequality:
+    """Multiply an inequality by -1 if all its coefficients are negative."""
+    return negated(given) if max(given.coefficients.values(), default=0) < 0 else given
 
 
-def _turned(given: Inequality) -> Inequality:
-    terms, sense = {key: -value for key, value in given._terms.items()}, {"<=": ">=", ">=": "<=", "=": "="}[given.sense]
-    return made(terms, sense, -given.bound, given.space, given.variables)
-
-
-def _from_characteristic(terms: Terms, space: Space, names: Names) -> tuple[dict[Key, Exact], Exact]:
-    sets = _dense_sets(names)
-    potential = _transformed(terms, sets, names, 1)
-    if space == "standard":
-        return {members: -value for members, value in potential.items()}, sum(terms.values())
-    gains = ((key, potential.get(key[1] | {key[0]}, 0) - potential.get(key[1], 0)) for key in all_keys(space, names))
-    return summed(gains), 0
-
-
-def _transformed(values: Terms, sets: list[Members], names: Names, sign: int) -> dict[Key, Exact]:
-    """The sums over subsets or, with sign -1, their Möbius inverse."""
-    totals = {members: values.get(members, 0) for members in sets}
-    for name in names:
-        for members in sets:
-            if name in members:
-                totals[members] += sign * totals[members - {name}]
-    return summed(totals.items())
-
-
-def _dense_sets(names: Names) -> list[Members]:
-    if len(names) > _MAX_DENSE:
-        raise OptionError(
-            f"This form has a term for nearly every set of the {len(names)} variables, and {_MAX_DENSE} is the most."
-        )
-    return subsets(names)
+def negated(given: Inequality) -> Inequality:
+    """Multiply both sides by -1."""
+    terms = {key: -value for key, value in given.coefficients.items()}
+    sense = {"<=": ">=", ">=": "<=", "=": "="}[given.sense]
+    return unchecked_inequality(terms, sense, -given.bound, given.space, given.variables)

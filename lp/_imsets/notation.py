@@ -1,7 +1,7 @@
 """Linear expressions as text: `2c(ab) - c(abc) ≤ 1`, `u(∅)`, `η(lung|smoke,asia)`.
 
-Commas separate names. Without a comma each character is a name, except after a child whose name is longer. So a set of
-one longer name ends with a comma, as in `u(smoke,)`. A name with punctuation of this notation goes in double quotes.
+Commas separate names. Without a comma each character is a name, unless the child's name has several characters. So a
+set of one long name needs a final comma, as in `u(smoke,)`. A name that contains `,`, `|` or brackets is double-quoted.
 """
 
 import json
@@ -28,18 +28,21 @@ _NAME = f"{_QUOTED}|{_PLAIN}"
 
 
 def number_text(value: Any) -> str:
+    """Format a number: a float with six digits, and anything else exactly."""
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def term_text(key: Any, space: str, names: Sequence[Hashable], *, readable: bool = True) -> str:
-    """With `readable`, in the form that `parse` reads back."""
+def term_text(key: Any, space: str, names: Sequence[Hashable], *, parsable: bool = True) -> str:
+    """Format a coordinate. With `parsable`, add the final comma that `parse` needs after a single long name."""
     members = key[1] if space == "family" else key
     texts = [_name_text(name) for name in names if name in members]
     child = _name_text(key[0]) if space == "family" else ""
     if all(len(text) <= 1 for text in (child, *texts)):
         inside = "".join(texts)
     else:
-        inside = ",".join(texts) + "," * (readable and len(texts) == 1 and len(child) <= 1)
+        inside = ",".join(texts)
+        if parsable and len(texts) == 1 and len(child) <= 1:
+            inside += ","
     return f"{SYMBOLS[space]}({child + '|' if child else ''}{inside or '∅'})"
 
 
@@ -48,36 +51,48 @@ def _name_text(name: Hashable) -> str:
 
 
 def sum_text(terms: Iterable[tuple[Any, str]]) -> str:
-    """From (coefficient, text of a term)."""
+    """Format a sum, from pairs of a coefficient and the text of its coordinate."""
     text = ""
     for value, term in terms:
-        factor = "" if abs(value) == 1 else f"{abs(value)}{' ' * isinstance(value, Fraction)}"
-        text += (" - " if value < 0 else " + ") if text else "-" * (value < 0)
-        text += factor + term
+        if text:
+            text += " - " if value < 0 else " + "
+        elif value < 0:
+            text = "-"
+        if abs(value) != 1:
+            text += f"{abs(value)} " if isinstance(value, Fraction) else str(abs(value))
+        text += term
     return text or "0"
 
 
 def parse(text: str) -> tuple[str, list[tuple[Any, Fraction]], str, Fraction]:
-    """The space, terms, sense and bound of an inequality. Terms and constants may be on either side."""
-    terms, spaces, senses, bound, position, first = [], set(), list[str](), Fraction(0), 0, True
-    while position < len(text) or first:
-        if not first and not senses and (relation := _SENSE.match(text, position)):
-            senses, position, first = [SENSES[relation[0]]], relation.end(), True
+    """Return the space, terms, sense and bound of an inequality. Terms and constants may be on either side."""
+    terms, spaces, bound = [], set(), Fraction(0)
+    sense, position, starts_side = None, 0, True
+    while position < len(text) or starts_side:
+        if not starts_side and sense is None and (relation := _SENSE.match(text, position)):
+            sense, position, starts_side = SENSES[relation[0]], relation.end(), True
         match = _TERM.match(text, position)
-        if not match or not (match["number"] or match["symbol"]) or not (first or match["sign"]):
-            raise _unreadable(text, f"at {text[position:].strip()!r}" if text[position:].strip() else "at its end")
-        value = Fraction(match["number"] or 1) * (-1 if match["sign"] in ("-", "−") else 1) * (-1 if senses else 1)
+        if not match or not (match["number"] or match["symbol"]) or not (starts_side or match["sign"]):
+            rest = text[position:].strip()
+            raise _unreadable(text, f"{rest!r} is not expected there" if rest else "it ends too early")
+        value = Fraction(match["number"] or 1)
+        if match["sign"] in ("-", "−"):
+            value = -value
+        if sense is not None:  # move the term from the right side to the left
+            value = -value
         if match["symbol"]:
             spaces.add(space := _SPACES[match["symbol"]])
             terms.append((_parse_key(match["inside"], space, text), value))
         else:
             bound -= value
-        position, first = match.end(), False
-    if not senses:
-        raise _unreadable(text, "without one of <=, >= and =")
-    if len(spaces) != 1:
-        raise _unreadable(text, "unless it has terms in exactly one of η, u and c")
-    return spaces.pop(), terms, senses[0], bound
+        position, starts_side = match.end(), False
+    if sense is None:
+        raise _unreadable(text, "it has none of <=, >= and =")
+    if not spaces:
+        raise _unreadable(text, "it has no term in η, u or c")
+    if len(spaces) > 1:
+        raise _unreadable(text, "it mixes terms of different spaces")
+    return spaces.pop(), terms, sense, bound
 
 
 def _parse_key(inside: str, space: str, text: str) -> Any:
@@ -85,7 +100,7 @@ def _parse_key(inside: str, space: str, text: str) -> Any:
         return _parse_set(inside, True, text)
     match = re.fullmatch(rf"\s*({_NAME})\s*\|(.*)", inside, re.DOTALL)
     if not match:
-        raise _unreadable(text, f"at {inside!r}, which is not child|parents")
+        raise _unreadable(text, f"{inside!r} does not have the form child|parents")
     return _unquoted(match[1]), _parse_set(match[2], len(match[1]) == 1, text)
 
 
@@ -94,10 +109,10 @@ def _parse_set(inside: str, by_character: bool, text: str) -> frozenset[str]:
     if inside in ("", "∅"):
         return frozenset()
     if not re.fullmatch(rf"(?:{_NAME})(?:\s*,\s*(?:{_NAME}))*\s*,?", inside):
-        raise _unreadable(text, f"at {inside!r}, which is not a list of names")
+        raise _unreadable(text, f"{inside!r} is not a list of names")
     names = list(inside) if by_character and re.fullmatch(r'[^\s,"]+', inside) else re.findall(_NAME, inside)
     if len(set(names)) < len(names):
-        raise _unreadable(text, f"at {inside!r}, which repeats a name (put a comma after a single long name)")
+        raise _unreadable(text, f"{inside!r} repeats a name (a single long name needs a comma after it)")
     return frozenset(map(_unquoted, names))
 
 
@@ -107,5 +122,5 @@ def _unquoted(name: str) -> str:
 
 def _unreadable(text: str, why: str) -> OptionError:
     return OptionError(
-        f"The inequality {text!r} cannot be read {why}. Write it like 'c(ab) + 2c(abc) <= 2' or 'eta(lung|smoke) = 0'."
+        f"Cannot read the inequality {text!r}: {why}. Write it like 'c(ab) + 2c(abc) <= 2' or 'eta(lung|smoke) = 0'."
     )

@@ -4,58 +4,74 @@
     standard imset         u = δ_N - δ_∅ + Σ η(i|B) (δ_B - δ_{B ∪ i})
     characteristic imset   c(T) = 1 - Σ_{S ⊇ T} u(S) = Σ { η(i|B) : i ∈ T, T - i ⊆ B },   for |T| ≥ 2
 
-The maps are affine, so they take fractional points too, and whole numbers and fractions stay exact.
+The maps are affine, so they also apply to fractional points. Integers and fractions stay exact.
 """
 
-import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from fractions import Fraction
-from itertools import combinations
-from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-from polybn._core.errors import OptionError, listed, unknown, whole_number
+from polybn._core.errors import OptionError, listed, unknown
 from polybn._core.public import public
 from polybn.lp._imsets.notation import number_text, term_text
+from polybn.lp._imsets.spaces import (
+    EMPTY,
+    Key,
+    Members,
+    Names,
+    Number,
+    Space,
+    Variables,
+    as_key,
+    as_number,
+    as_space,
+    as_variables,
+    in_order,
+    names_in,
+    nonzero_sums,
+    subsets,
+)
 
-Space = Literal["family", "standard", "characteristic"]
-Number = int | Fraction | float
-Names = tuple[Hashable, ...]
-Members = frozenset[Hashable]
-Key = Any  # a frozenset of names; in the family space a pair (child, frozenset of parents)
-Variables = int | Iterable[Hashable]
 Network = Any  # a networkx.DiGraph, a Result, (parent, child) pairs, or a Vector
-
-SPACES = get_args(Space)
-EMPTY: Members = frozenset()
-_MAX_EXPANDED = 20  # the largest set whose subsets are listed
-_ROUNDING = 1e-9
 
 
 @public("polybn.lp")
 class Vector(Mapping[Key, Number]):
-    """A point of one of the three spaces, as a mapping that holds its non-zero entries. Any other entry reads as 0.
+    """A point in one of the three spaces: a hashable mapping of its non-zero entries. Any other entry reads as 0.
 
     Args:
-        entries: Values by set of names; in the family space by (child, set of parents).
+        entries: The value of each coordinate. A key is a set of names, or a pair (child, set of parents) in the
+            family space.
         space: "family", "standard" or "characteristic".
-        variables: The names, or their number for a, b, c, …
+        variables: The names of all variables, or their number, which stands for a, b, c, …
+
+    Attributes:
+        space: The space of the point.
+        variables: The names of all variables, as a tuple.
+
+    Raises:
+        OptionError: A key is not a coordinate of the space, or a value is not a finite number.
+
+    Examples:
+        >>> point = polybn.lp.Vector({("a", "b"): 0.5}, space="characteristic", variables=3)
+        >>> point["b", "a"], point["a", "c"]
+        (0.5, 0)
     """
 
     def __init__(self, entries: Mapping[Any, Number], *, space: Space, variables: Variables) -> None:
         self.space, self.variables = as_space(space), as_variables(variables)
-        self._entries: dict[Key, Number] = summed(
+        self._entries: dict[Key, Number] = nonzero_sums(
             (as_key(key, space), as_number(value)) for key, value in entries.items()
         )
-        for name in mentioned(self._entries, space).difference(self.variables):
-            raise unknown("variable", name, self.variables)
+        self._check_names(self._entries)
+
+    def _check_names(self, keys: Iterable[Key]) -> None:
+        if unknown_names := names_in(keys, self.space).difference(self.variables):
+            raise unknown("variable", min(unknown_names, key=str), self.variables)
 
     def __getitem__(self, key: Key) -> Number:
         key = as_key(key, self.space)
         if key not in self._entries:
-            for name in mentioned([key], self.space).difference(self.variables):
-                raise unknown("variable", name, self.variables)
+            self._check_names([key])
         return self._entries.get(key, 0)
 
     def __contains__(self, key: object) -> bool:
@@ -65,6 +81,20 @@ class Vector(Mapping[Key, Number]):
             return False
 
     def get(self, key: Key, default: Any = None) -> Any:
+        """Return an entry if it is non-zero.
+
+        Args:
+            key: A coordinate.
+            default: What to return if the entry is zero, or if `key` is not a coordinate.
+
+        Returns:
+            The entry, or `default`.
+
+        Examples:
+            >>> imset = polybn.lp.characteristic_imset([("a", "b"), ("b", "c")])
+            >>> imset.get(("a", "b")), imset.get(("a", "c"))
+            (1, None)
+        """
         return self._entries[as_key(key, self.space)] if key in self else default
 
     def __iter__(self) -> Iterator[Key]:
@@ -84,7 +114,7 @@ class Vector(Mapping[Key, Number]):
 
     def __str__(self) -> str:
         texts = (
-            f"{term_text(key, self.space, self.variables, readable=False)} = {number_text(self[key])}" for key in self
+            f"{term_text(key, self.space, self.variables, parsable=False)} = {number_text(self[key])}" for key in self
         )
         return ", ".join(texts) or "0"
 
@@ -92,55 +122,111 @@ class Vector(Mapping[Key, Number]):
         return f"<Vector: {self}>"
 
 
+def unchecked_vector(entries: dict[Key, Any], space: Space, variables: Names) -> Vector:
+    """Build a vector without validation, from entries that are well formed and non-zero."""
+    vector = Vector.__new__(Vector)
+    vars(vector).update(_entries=entries, space=space, variables=variables)
+    return vector
+
+
+def entries_of(vector: Vector) -> dict[Key, Number]:
+    """Return a vector's own dictionary, which is faster to read: it neither sorts nor validates keys."""
+    return vector._entries  # noqa: SLF001 (a function, so that it is not a public member of the class)
+
+
 def family_vector(network: Network) -> Vector:
-    """η of a directed graph, which may have cycles, or of a result's DAG. Keys are (child, frozenset of parents)."""
+    """Encode a directed graph as its family vector η.
+
+    Args:
+        network: A `networkx.DiGraph`, a result, a list of (parent, child) pairs, or a vector in the family space.
+            The graph may have cycles.
+
+    Returns:
+        A vector with the entry 1 at (child, frozenset of parents) for each variable.
+
+    Raises:
+        OptionError: `network` is an imset or is not a graph, or a variable is its own parent.
+
+    Examples:
+        >>> polybn.lp.family_vector([("a", "b"), ("c", "b")])
+        <Vector: η(a|∅) = 1, η(b|ac) = 1, η(c|∅) = 1>
+    """
     if isinstance(network, Vector):
         if network.space != "family":
-            raise OptionError("An imset has no family vector, since equivalent networks share it.")
+            raise OptionError("An imset has no family vector, because equivalent DAGs share one imset. Pass a DAG.")
         return network
     graph = _as_graph(network)
-    return trusted({(node, frozenset(graph.pred[node])): 1 for node in graph}, "family", tuple(graph))
+    return unchecked_vector({(node, frozenset(graph.pred[node])): 1 for node in graph}, "family", tuple(graph))
 
 
 def standard_imset(network: Network) -> Vector:
-    """u of a DAG, a result, or a point of any space. That of a DAG has at most 2n entries."""
+    """Encode a DAG as its standard imset u, or map a point of another space to u.
+
+    Args:
+        network: A `networkx.DiGraph`, a result, a list of (parent, child) pairs, or a `Vector` in any space.
+
+    Returns:
+        A vector whose keys are frozensets of names. For a DAG with n variables it has at most 2n entries.
+
+    Raises:
+        OptionError: `network` is not a graph or a vector, or the graph has a cycle.
+
+    Examples:
+        >>> polybn.lp.standard_imset([("a", "b"), ("c", "b")])
+        <Vector: u(∅) = 1, u(a) = -1, u(c) = -1, u(ac) = 1>
+    """
     point = as_vector(network)
     if point.space == "standard":
         return point
     terms: list[tuple[Members, Number]] = [(frozenset(point.variables), 1), (EMPTY, -1)]
     if point.space == "family":
-        for (child, parents), weight in point._entries.items():
+        for (child, parents), weight in entries_of(point).items():
             terms += [(parents, weight), (parents | {child}, -weight)]
-    else:  # the empty graph's imset, and the Möbius inverse of c
+    else:  # the imset of the empty graph, minus the Möbius inverse of c
         terms += [(EMPTY, len(point.variables)), *((frozenset([name]), -1) for name in point.variables)]
-        for members, value in point._entries.items():
+        for members, value in entries_of(point).items():
             terms += [(part, value if len(members - part) % 2 else -value) for part in subsets(members)]
-    return trusted(summed(terms), "standard", point.variables)
+    return unchecked_vector(nonzero_sums(terms), "standard", point.variables)
 
 
 def characteristic_imset(network: Network) -> Vector:
-    """c of a DAG, a result, or a point of any space. A variable with k parents adds up to 2^k - 1 entries."""
+    """Encode a DAG as its characteristic imset c, or map a point of another space to c.
+
+    Args:
+        network: A `networkx.DiGraph`, a result, a list of (parent, child) pairs, or a `Vector` in any space.
+
+    Returns:
+        A vector whose keys are frozensets of two or more names. A variable with k parents adds 2^k - 1 entries.
+
+    Raises:
+        OptionError: `network` is not a graph or a vector, the graph has a cycle, or a variable has over 20 parents.
+
+    Examples:
+        >>> polybn.lp.characteristic_imset([("a", "b"), ("c", "b")])
+        <Vector: c(ab) = 1, c(bc) = 1, c(abc) = 1>
+    """
     point = as_vector(network)
     if point.space == "characteristic":
         return point
+    entries = entries_of(point).items()
     if point.space == "family":
-        families = point._entries.items()
-        terms = [(part | {child}, weight) for (child, parents), weight in families for part in subsets(parents, 1)]
-    else:
-        excess = summed([(frozenset(point.variables), 1), *((key, -value) for key, value in point._entries.items())])
-        terms = [(part, value) for members, value in excess.items() for part in subsets(members, 2)]
-    return trusted(summed(terms), "characteristic", point.variables)
+        terms = [(part | {child}, weight) for (child, parents), weight in entries for part in subsets(parents, 1)]
+    else:  # c is the sum of δ_N - u over supersets
+        difference = nonzero_sums([(frozenset(point.variables), 1), *((key, -value) for key, value in entries)])
+        terms = [(part, value) for members, value in difference.items() for part in subsets(members, 2)]
+    return unchecked_vector(nonzero_sums(terms), "characteristic", point.variables)
 
 
 def in_space(network: Network, space: Space) -> Vector:
+    """Encode a network in the named space."""
     maps = {"family": family_vector, "standard": standard_imset, "characteristic": characteristic_imset}
     return maps[space](network)
 
 
 def as_vector(network: Network, names: Names | None = None) -> Vector:
-    """A vector as it is, or the family vector of a graph that has no cycle.
+    """Return a vector unchanged, or the family vector of an acyclic graph.
 
-    If the graph has only some of `names`, the others are isolated.
+    If the graph has only some of the variables in `names`, the others are added without edges.
     """
     if isinstance(network, Vector):
         return network
@@ -153,7 +239,8 @@ def as_vector(network: Network, names: Names | None = None) -> Vector:
     vector = family_vector(graph)
     if names is None or not set(graph) < set(names):
         return vector
-    return trusted(vector._entries | {(name, EMPTY): 1 for name in names if name not in graph}, "family", names)
+    isolated = {(name, EMPTY): 1 for name in names if name not in graph}
+    return unchecked_vector(entries_of(vector) | isolated, "family", names)
 
 
 def _as_graph(network: Network) -> Any:
@@ -167,112 +254,6 @@ def _as_graph(network: Network) -> Any:
             f"A network must be a networkx.DiGraph, a result, a list of (parent, child) pairs or a polybn.lp.Vector, "
             f"not this {type(network).__name__}."
         )
-    for node in nx.nodes_with_selfloops(graph):
-        raise OptionError(f"The variable {node!r} is its own parent.")
+    if loops := list(nx.nodes_with_selfloops(graph)):
+        raise OptionError(f"The variable {loops[0]!r} is its own parent. Remove that edge.")
     return graph
-
-
-def trusted(entries: dict[Key, Any], space: Space, variables: Names) -> Vector:
-    """A vector from entries that are known to be well formed and non-zero."""
-    vector = Vector.__new__(Vector)
-    vector._entries, vector.space, vector.variables = entries, space, variables
-    return vector
-
-
-def summed(terms: Iterable[tuple[Key, Any]]) -> dict[Key, Any]:
-    """The non-zero totals by key. Floats that cancel but for rounding count as zero."""
-    totals: dict[Key, Any] = defaultdict(int)
-    largest: dict[Key, float] = defaultdict(float)
-    for key, value in terms:
-        totals[key] += value
-        if isinstance(value, float):
-            largest[key] = max(largest[key], abs(value))
-    return {key: whole_if_so(total) for key, total in totals.items() if abs(total) > _ROUNDING * largest.get(key, 0)}
-
-
-def whole_if_so(value: Any) -> Any:
-    return int(value) if isinstance(value, Fraction) and value.denominator == 1 else value
-
-
-def subsets(members: Iterable[Hashable], least: int = 0) -> list[Members]:
-    """Smallest first."""
-    names = tuple(members)
-    if len(names) > _MAX_EXPANDED:
-        raise OptionError(f"This needs all subsets of {len(names)} variables, and {_MAX_EXPANDED} is the most.")
-    return [frozenset(part) for size in range(least, len(names) + 1) for part in combinations(names, size)]
-
-
-def all_keys(space: Space, names: Names) -> list[Key]:
-    if space == "family":
-        return [(child, parents) for child in names for parents in subsets(n for n in names if n != child)]
-    return subsets(names, 2 if space == "characteristic" else 0)
-
-
-def in_order(keys: Iterable[Key], space: Space, names: Names) -> list[Key]:
-    """In the order of `all_keys`."""
-    position = {name: number for number, name in enumerate(names)}
-
-    def rank(members: Members) -> tuple[int, list[int]]:
-        return len(members), sorted(position[name] for name in members)
-
-    return sorted(keys, key=(lambda key: (position[key[0]], rank(key[1]))) if space == "family" else rank)
-
-
-def mentioned(keys: Iterable[Key], space: Space) -> set[Hashable]:
-    return {name for key in keys for name in ({key[0], *key[1]} if space == "family" else key)}
-
-
-def renamed(key: Key, space: Space, new: Mapping[Hashable, Hashable]) -> Key:
-    if space == "family":
-        return new[key[0]], frozenset(new[name] for name in key[1])
-    return frozenset(new[name] for name in key)
-
-
-def as_space(space: Any) -> Space:
-    if space not in SPACES:
-        raise unknown("space", space, SPACES)
-    known: Space = space
-    return known
-
-
-def as_variables(variables: Variables) -> Names:
-    if isinstance(variables, str) or not isinstance(variables, Iterable):
-        count = whole_number("The number of variables", variables, least=1)
-        return tuple("abcdefghijklmnopqrstuvwxyz"[:count] if count <= 26 else range(count))
-    names = tuple(sorted(variables, key=repr) if isinstance(variables, set | frozenset) else variables)
-    if not names or len(set(names)) < len(names):
-        raise OptionError(f"The variables must be distinct, and at least one: got {listed(names) or 'none'}.")
-    return names
-
-
-def as_key(key: Any, space: Space) -> Key:
-    if space != "family":
-        members = as_members(key)
-        if space == "characteristic" and len(members) < 2:
-            raise OptionError(f"c is defined on sets of two or more variables, and {key!r} is not one.")
-        return members
-    if not isinstance(key, tuple) or len(key) != 2 or key[0] in (parents := as_members(key[1])):
-        raise OptionError(f"A family is a pair of a child and a set of other variables, and {key!r} is not one.")
-    return key[0], parents
-
-
-def as_members(group: Any) -> Members:
-    """A text, or any other single name, is a set of one."""
-    return frozenset([group] if isinstance(group, str | bytes) or not isinstance(group, Iterable) else group)
-
-
-def as_number(value: Any) -> Number:
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Fraction):
-        return value
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise OptionError(f"{value!r} is not a finite number.")
-    return float(value)
-
-
-def as_exact(value: Any) -> int | Fraction:
-    """A float counts as the decimal that it prints as."""
-    number = as_number(value)
-    exact: int | Fraction = whole_if_so(Fraction(repr(number)) if isinstance(number, float) else number)
-    return exact

@@ -1,6 +1,5 @@
-"""What an inequality is to a polytope, and which named families it belongs to."""
+"""The face that an inequality defines on a polyhedron, and the named families that the inequality belongs to."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,26 +8,32 @@ import numpy as np
 from polybn._core.errors import OptionError
 from polybn._core.public import public
 from polybn.lp._imsets.catalogue import inequalities
-from polybn.lp._imsets.exact_arithmetic import Whole, rank
+from polybn.lp._imsets.exact_arithmetic import Integers, rank
 from polybn.lp._imsets.inequality import Inequality
-from polybn.lp._imsets.vectors import Names, Space, Vector, as_variables
+from polybn.lp._imsets.spaces import Names, Space, as_variables
+from polybn.lp._imsets.vectors import Vector
 from polybn.lp._polytopes.coordinates import Coordinates, all_dags
 
 
 @public("polybn.lp")
 @dataclass(frozen=True, repr=False)
 class Face:
-    """What `examine` finds.
+    """How an inequality relates to a polyhedron. Returned by `Polyhedron.examine`.
 
     Attributes:
-        inequality: As it was given.
+        inequality: The inequality that was examined.
         tight: The vertices at which it holds with equality.
         violated: The vertices at which it fails.
-        dimension: That of the tight vertices' affine hull; -1 if there are none.
-        is_facet: Whether it is valid, and that dimension is one less than the polytope's.
-        classes: The families of `inequalities` that hold it, up to a factor and the equalities.
+        dimension: The dimension of the affine hull of the tight vertices, or -1 if there are none.
+        is_facet: Whether it is valid, and `dimension` is one less than the dimension of the polyhedron.
+        classes: The named families (see `inequalities`) that contain it, up to a factor and the equalities.
         through_empty: Whether it is tight at the graph without edges.
         through_complete: Whether it is tight at some complete graph.
+
+    Examples:
+        >>> face = polybn.lp.polytope(3).examine("c(abc) <= 1")
+        >>> face.is_facet, face.classes
+        (True, ('non-specific', 'k-cluster'))
     """
 
     inequality: Inequality
@@ -42,7 +47,7 @@ class Face:
 
     @property
     def valid(self) -> bool:
-        """Whether every vertex meets the inequality."""
+        """Whether every vertex satisfies the inequality."""
         return not self.violated
 
     def _verdict(self) -> str:
@@ -60,22 +65,26 @@ class Face:
 
 
 def classes_of(inequality: Inequality, names: Names) -> tuple[str, ...]:
+    """Name the families of inequalities that contain this one."""
     if inequality.sense == "=":
         return ()
     found, count = [], len(names)
     if inequality.space == "family":
-        row = coordinates_for("family", names).rows([inequality])[0]
-        found += ["non-negativity"] * (tuple(row) in _rows_of("non-negativity", "family", count))
-    with suppress(OptionError):  # it has no form in c
-        row = coordinates_for("characteristic", names).rows([inequality])[0]
-        found += ["non-specific"] * _is_non_specific(row, count)
-        listed = ("cluster", "k-cluster", "specific")
-        found += [name for name in listed if tuple(row) in _rows_of(name, "characteristic", count)]
-    return tuple(found)
+        row = _coordinates("family", names).rows([inequality])[0]
+        if tuple(row) in _rows_of("non-negativity", "family", count):
+            found.append("non-negativity")
+    try:
+        row = _coordinates("characteristic", names).rows([inequality])[0]
+    except OptionError:  # it has no form in c
+        return tuple(found)
+    if _is_non_specific(row, count):
+        found.append("non-specific")
+    listable = ("cluster", "k-cluster", "specific")
+    return (*found, *(name for name in listable if tuple(row) in _rows_of(name, "characteristic", count)))
 
 
-def _is_non_specific(row: Whole, variables: int) -> bool:
-    """Whether it is a facet through the complete graph, whose c is 1 everywhere."""
+def _is_non_specific(row: Integers, variables: int) -> bool:
+    """Test whether a row in c is a facet through the complete graph, whose c is 1 everywhere."""
     if row.sum() != 0:
         return False
     points = _imsets(variables)
@@ -84,16 +93,16 @@ def _is_non_specific(row: Whole, variables: int) -> bool:
 
 
 @cache
-def _imsets(variables: int) -> Whole:
-    return np.unique(coordinates_for("characteristic", as_variables(variables)).of_dags(all_dags(variables)), axis=0)
+def _imsets(variables: int) -> Integers:
+    return np.unique(_coordinates("characteristic", as_variables(variables)).of_dags(all_dags(variables)), axis=0)
 
 
 @cache
 def _rows_of(family: str, space: Space, variables: int) -> frozenset[tuple[int, ...]]:
     names = as_variables(variables)
-    return frozenset(map(tuple, coordinates_for(space, names).rows(inequalities(family, names)).tolist()))
+    return frozenset(map(tuple, _coordinates(space, names).rows(inequalities(family, names)).tolist()))
 
 
 @cache
-def coordinates_for(space: Space, names: Names) -> Coordinates:
+def _coordinates(space: Space, names: Names) -> Coordinates:
     return Coordinates(space, names)

@@ -1,6 +1,6 @@
-"""Polyhedra given by inequalities: the relaxations of the polytopes of DAGs. Everything here is exact."""
+"""Polyhedra given by inequalities, such as the relaxations of the DAG polytopes. All arithmetic is exact."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,82 +10,116 @@ from polybn._core.bitset import Flags, Ints
 from polybn._core.errors import OptionError
 from polybn._core.public import public
 from polybn.lp._imsets import catalogue
-from polybn.lp._imsets.exact_arithmetic import Whole, dual_cone, lattice_points, propagated_bounds, rank, whole_array
+from polybn.lp._imsets.exact_arithmetic import (
+    Integers,
+    dual_cone,
+    integer_array,
+    lattice_points,
+    propagated_bounds,
+    rank,
+)
 from polybn.lp._imsets.inequality import Inequality, as_inequality, as_list
-from polybn.lp._imsets.vectors import Network, Space, Variables, Vector, as_space, as_variables
+from polybn.lp._imsets.spaces import Names, Space, Variables, as_space, as_variables
+from polybn.lp._imsets.vectors import Network, Vector
 from polybn.lp._polytopes.coordinates import Coordinates, all_dags
 from polybn.lp._polytopes.faces import Face, classes_of
 
 Item = TypeVar("Item")
 
 MAX_VARIABLES = 5
-MAX_FOR_HULLS = 4
-_MAX_FOR_EDGES = 2000  # vertices
+MAX_HULL_VARIABLES = 4  # for converting between vertices and facets
+_MAX_EDGE_VERTICES = 2000
 
 
 @public("polybn.lp")
 class Polyhedron:
-    """The points of a space that meet some inequalities. Made by `polyhedron`; each part is computed on first use.
+    """The points of a space that satisfy some inequalities. Returned by `polyhedron`.
+
+    Each property is computed on first use. Converting between inequalities and vertices needs PyNormaliz, and raises
+    an `OptionError` if there are more than 4 variables or the polyhedron is not bounded.
 
     Attributes:
         space: "family", "standard" or "characteristic".
-        variables: The names.
+        variables: The names of the variables.
+
+    Examples:
+        >>> relaxed = polybn.lp.polyhedron(3, ["specific", "cluster"])
+        >>> len(relaxed.lattice_points), [("a", "b")] in relaxed
+        (11, True)
     """
 
     def __init__(self, coordinates: Coordinates, given: Iterable[Inequality] = ()) -> None:
         self._coordinates, self._given = coordinates, tuple(given)
         self.space, self.variables = coordinates.space, coordinates.names
+        self._rows = coordinates.rows(self._given)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.variables)} variables, {self.space} space>"
 
     @cached_property
     def vertices(self) -> tuple[Vector, ...]:
+        """The vertices, with exact entries."""
         return self._coordinates.vectors(self._points)
 
     @cached_property
     def dimension(self) -> int:
+        """The dimension of the affine hull, or -1 if the polyhedron is empty."""
         return rank(self._points) - 1
 
     @cached_property
     def facets(self) -> tuple[Inequality, ...]:
-        """One inequality for each facet, with whole coefficients, shortest first."""
+        """One inequality for each facet, with integer coefficients, shortest first."""
         return tuple(map(self._coordinates.inequality, self._hull[0].tolist()))
 
     @cached_property
     def equalities(self) -> tuple[Inequality, ...]:
-        """With the facets, they describe the polyhedron."""
-        flat = self._hull[1].tolist() if self.dimension < self._coordinates.width - 1 else []
-        return (*self._ambient, *(self._coordinates.inequality(row, equality=True) for row in flat))
+        """The equalities of the affine hull. Together with the facets they describe the polyhedron."""
+        equality_rows = self._hull[1].tolist() if self.dimension < self._coordinates.width - 1 else []
+        return (*self._space_equalities, *(self._coordinates.inequality(row, equality=True) for row in equality_rows))
 
     @cached_property
     def edges(self) -> tuple[tuple[Vector, Vector], ...]:
-        """The pairs of geometric neighbours: those for which no third vertex is on all the facets that they share."""
+        """The pairs of geometric neighbours: two vertices such that no third lies on all their common facets."""
         self._require_hulls("edges")
-        if len(self._points) > _MAX_FOR_EDGES:
-            raise OptionError(f"The edges among {len(self._points):,} vertices are out of reach.")
-        on: Flags = self._points @ self._hull[0].T == 0
+        if len(self._points) > _MAX_EDGE_VERTICES:
+            raise OptionError(
+                f"Edges can be computed for up to {_MAX_EDGE_VERTICES:,} vertices, not {len(self._points):,}."
+            )
+        on_facet: Flags = self._points @ self._hull[0].T == 0
         pairs = []
-        for first in range(len(on)):
-            shared = on[:, on[first]].astype(np.float32)
+        for first in range(len(on_facet)):
+            shared = on_facet[:, on_facet[first]].astype(np.float32)
             counts = shared.sum(axis=1)
-            later = first + 1 + np.flatnonzero(counts[first + 1 :] >= self.dimension - 1)
-            holders = (shared[later] @ shared.T == counts[later, None]).sum(axis=1)
-            pairs += [(self.vertices[first], self.vertices[second]) for second in later[holders == 2]]
+            later = first + 1 + np.equality_rowsnonzero(counts[first + 1 :] >= self.dimension - 1)
+            face_sizes = (shared[later] @ shared.T == counts[later, None]).sum(axis=1)
+            pairs += [(self.vertices[first], self.vertices[second]) for second in later[face_sizes == 2]]
         return tuple(pairs)
 
     @cached_property
     def lattice_points(self) -> tuple[Vector, ...]:
-        """All the points with whole coordinates."""
+        """All points of the polyhedron with integer coordinates."""
         return self._coordinates.vectors(self._lattice())
 
     def separate(self, point: Network) -> Inequality | None:
-        """An inequality of the polyhedron that a point violates, or None if the point is inside.
+        """Find an inequality of the polyhedron that a point violates. `point in polyhedron` makes the same test.
 
-        The test is exact, and a float counts as the decimal that it prints as: use `fractions.Fraction` for 1/3.
+        Args:
+            point: A `Vector` or a DAG. The test is exact and reads a float as it prints, so write 1/3 as a `Fraction`.
+
+        Returns:
+            None if the point is inside. Otherwise an equality, one of the given inequalities or, for a `Polytope`, a
+            facet.
+
+        Raises:
+            OptionError: The point has other variables, or it is an imset and the space is "family".
+
+        Examples:
+            >>> point = polybn.lp.Vector({("a", "b"): 1.5}, space="characteristic", variables=2)
+            >>> polybn.lp.polytope(2).separate(point)
+            <Inequality: c(ab) ≤ 1>
         """
         vector = self._coordinates.exact_vector(point)
-        for equality in self._ambient:
+        for equality in self._space_equalities:
             if not equality.holds(vector):
                 return equality
         return self._separate(self._coordinates.point_row(vector))
@@ -94,12 +128,28 @@ class Polyhedron:
         return self.separate(point) is None
 
     def examine(self, inequality: Inequality | str) -> Face:
-        """Whether an inequality is valid, where it is tight, whether it is a facet, and of which class."""
+        """Find out whether an inequality is valid, where it is tight, and whether it is a facet.
+
+        Args:
+            inequality: An `Inequality` or its text.
+
+        Returns:
+            A `Face` with the answers.
+
+        Raises:
+            OptionError: The inequality has an unknown variable, or no form in this space.
+
+        Examples:
+            >>> face = polybn.lp.polytope(3).examine("c(ab) + c(ac) <= 2")
+            >>> face.valid, face.is_facet
+            (True, False)
+        """
         given = as_inequality(inequality)
         rows = self._coordinates.rows([given])
         slacks = (self._points @ rows.T).min(axis=1)
-        tight, violated = np.flatnonzero(slacks == 0), np.flatnonzero(slacks < 0)
-        dimension, at_extremes = rank(self._points[tight]) - 1, self._extremes @ rows[0] == 0
+        tight, violated = np.equality_rowsnonzero(slacks == 0), np.equality_rowsnonzero(slacks < 0)
+        dimension = rank(self._points[tight]) - 1
+        tight_at_empty, *tight_at_complete = self._empty_and_complete @ rows[0] == 0
         return Face(
             inequality=given,
             tight=tuple(self.vertices[number] for number in tight),
@@ -107,45 +157,71 @@ class Polyhedron:
             dimension=dimension,
             is_facet=not len(violated) and 0 <= dimension == self.dimension - 1,
             classes=classes_of(given, self.variables),
-            through_empty=bool(at_extremes[0]),
-            through_complete=bool(at_extremes[1:].any()),
+            through_empty=bool(tight_at_empty),
+            through_complete=any(tight_at_complete),
         )
 
     def orbits(self, items: Iterable[Item]) -> list[list[Item]]:
-        """Group points, inequalities or edges: two share a group when relabelling the variables turns one into the
-        other."""
+        """Group the items that differ only by a permutation of the variables.
+
+        Args:
+            items: Points, inequalities, or edges (pairs of vectors).
+
+        Returns:
+            A list of the items for each orbit, in order of first appearance.
+
+        Raises:
+            OptionError: An item has other variables, or no form in this space.
+
+        Examples:
+            >>> hull = polybn.lp.polytope(3)
+            >>> [len(orbit) for orbit in hull.orbits(hull.vertices)]
+            [1, 3, 3, 3, 1]
+        """
         groups: dict[Hashable, list[Item]] = {}
         for item in items:
             groups.setdefault(self._canonical(item), []).append(item)
         return list(groups.values())
 
     def image(self, space: Space) -> "Polyhedron":
-        """The image under η → u ↔ c."""
-        if as_space(space) == "family" != self.space:
-            raise OptionError("An imset has no family vector, so there is no image in the family space.")
+        """Map the polyhedron to another space, by the maps η → u ↔ c.
+
+        Args:
+            space: "standard" or "characteristic"; "family" only if the polyhedron is in that space.
+
+        Returns:
+            The image, as a polyhedron that is given by its facets.
+
+        Raises:
+            OptionError: There is no such map, or the vertices cannot be computed.
+
+        Examples:
+            >>> len(polybn.lp.polytope(3, space="family").image("standard").vertices)
+            11
+        """
+        if as_space(space) == "family" and self.space != "family":
+            raise OptionError("There is no map from imsets to the family space. Use 'standard' or 'characteristic'.")
         self._require_hulls("facets of the image")
         target = Coordinates(space, self.variables)
         formulas = self._coordinates.affine_map(target.free_space)
         linear = np.array([np.eye(self._coordinates.width, dtype=np.int64)[0], *(formulas[key] for key in target.keys)])
-        facets, flat = _hull_of(whole_array(sorted(set(map(tuple, (self._points @ linear.T).tolist()))), target.width))
-        equalities = [target.inequality(row, equality=True) for row in flat.tolist()]
+        images = sorted(set(map(tuple, (self._points @ linear.T).tolist())))
+        facets, equality_rows = _hull_of(integer_array(images, target.width))
+        equalities = [target.inequality(row, equality=True) for row in equality_rows.tolist()]
         return Polyhedron(target, [*map(target.inequality, facets.tolist()), *equalities])
 
     @cached_property
-    def _ambient(self) -> tuple[Inequality, ...]:
+    def _space_equalities(self) -> tuple[Inequality, ...]:
         """The equalities that every polyhedron of this space has."""
         family = {"family": "convexity", "standard": "equalities"}.get(self.space)
         return catalogue.inequalities(family, self.variables) if family else ()
 
     @cached_property
-    def _rows(self) -> Whole:
-        return self._coordinates.rows(self._given)
-
-    @cached_property
-    def _points(self) -> Whole:
+    def _points(self) -> Integers:
+        """The vertices as rows."""
         self._require_hulls("vertices")
-        one = np.eye(1, self._coordinates.width, dtype=np.int64)
-        rays, lines = dual_cone(np.vstack([one, self._rows]))
+        positive_scale = np.eye(1, self._coordinates.width, dtype=np.int64)
+        rays, lines = dual_cone(np.vstack([positive_scale, self._rows]))
         if not (rays[:, 0] > 0).any():
             return rays[:0]
         if len(lines) or not (rays[:, 0] > 0).all():
@@ -153,41 +229,47 @@ class Polyhedron:
         return rays
 
     @cached_property
-    def _hull(self) -> tuple[Whole, Whole]:
+    def _hull(self) -> tuple[Integers, Integers]:
         self._require_hulls("facets")
         return _hull_of(self._points)
 
     @cached_property
-    def _extremes(self) -> Ints:
-        """The empty graph, and then the complete ones."""
+    def _empty_and_complete(self) -> Ints:
+        """The row of the empty graph, and then those of the complete graphs."""
         dags = all_dags(len(self.variables))
         arrows = np.bitwise_count(dags).sum(axis=1)
         return self._coordinates.of_dags(np.vstack([dags[arrows == 0], dags[arrows == arrows.max()]]))
 
     def _require_hulls(self, what: str) -> None:
-        if len(self.variables) > MAX_FOR_HULLS:
+        if len(self.variables) > MAX_HULL_VARIABLES:
             raise OptionError(
-                f"The {what} are out of reach for {len(self.variables)} variables; {MAX_FOR_HULLS} is the most."
+                f"The {what} can be computed for at most {MAX_HULL_VARIABLES} variables, not {len(self.variables)}."
             )
 
     def _lattice(self) -> Ints:
-        lower, upper = propagated_bounds(self._rows)
-        if (lower > upper).any() or (not (bounded := np.isfinite([lower, upper]).all()) and not len(self._points)):
+        return self._integer_solutions(self._rows)
+
+    def _integer_solutions(self, rows: Integers) -> Ints:
+        """List the integer points that satisfy `rows`. If propagation finds no bounds, use those of the vertices."""
+        lower, upper = propagated_bounds(rows)
+        bounded = np.isfinite([lower, upper]).all()
+        if (lower > upper).any() or (not bounded and not len(self._points)):
             return np.zeros((0, self._coordinates.width), dtype=np.int64)
         if not bounded:
             floors = self._points[:, 1:] // self._points[:, :1]
             lower, upper = floors.min(axis=0), floors.max(axis=0)
-        points = lattice_points(self._rows, lower.astype(np.int64), upper.astype(np.int64))
+        points = lattice_points(rows, lower.astype(np.int64), upper.astype(np.int64))
         return np.insert(points, 0, 1, axis=1)
 
     def _separate(self, point: list[int]) -> Inequality | None:
-        slacks = self._rows @ whole_array(point, len(point))[0]
+        slacks = self._rows @ integer_array(point, len(point))[0]
         if slacks.min(initial=0) >= 0:
             return None
-        owners = [given for given in self._given for _ in range(1 + (given.sense == "="))]
-        return owners[int(slacks.argmin())]
+        by_row = [given for given in self._given for _ in range(2 if given.sense == "=" else 1)]
+        return by_row[int(slacks.argmin())]
 
     def _canonical(self, item: Any) -> Hashable:
+        """Return the smallest relabelling of an item's rows, which is the same throughout its orbit."""
         coordinates = self._coordinates
         if isinstance(item, Inequality | str):
             rows = coordinates.rows([as_inequality(item)]).tolist()
@@ -201,38 +283,51 @@ class Polyhedron:
 def polyhedron(
     variables: Variables, inequalities: Iterable[Inequality | str] | str, *, space: Space = "characteristic"
 ) -> Polyhedron:
-    """The points that meet some inequalities, and the equalities of their space.
+    """Define a polyhedron by inequalities. The equalities of the space are always included.
 
     Args:
-        variables: Two to five names, or their number for a, b, c, …
-        inequalities: Names of families, as in `inequalities`, and inequalities of your own. Jaakkola's relaxation is
-            ["non-negativity", "cluster"] in the family space.
+        variables: Two to five names, or their number, which stands for a, b, c, …
+        inequalities: Names of families, as in `polybn.lp.inequalities`, and inequalities of your own.
         space: "family", "standard" or "characteristic".
+
+    Returns:
+        A `Polyhedron`. Its vertices and facets are computed on first use.
+
+    Raises:
+        OptionError: The number of variables is out of range, or an inequality has no form in this space.
+
+    Examples:
+        Jaakkola's relaxation has the 25 DAGs of three variables as its integer points.
+
+        >>> len(polybn.lp.polyhedron(3, ["non-negativity", "cluster"], space="family").lattice_points)
+        25
     """
-    coordinates = small_coordinates(variables, space)
-    given = [each for entry in as_list(inequalities) for each in expanded(entry, coordinates.names)]
-    relaxed = Polyhedron(coordinates, given)
-    relaxed._rows = coordinates.rows(given)  # so that one with no form in this space is refused now
-    return relaxed
+    coordinates = checked_coordinates(variables, space)
+    return Polyhedron(coordinates, expand_families(as_list(inequalities), coordinates.names))
 
 
-def expanded(entry: Inequality | str, names: tuple[Hashable, ...]) -> tuple[Inequality, ...]:
-    """The members of a named family, or one inequality."""
-    return catalogue.inequalities(entry, names) if catalogue.is_name(entry) else (as_inequality(entry),)
+def expand_families(entries: Iterable[Inequality | str], names: Names) -> Iterator[Inequality]:
+    """Yield the inequalities among the entries, and the members of each family that an entry names."""
+    for entry in entries:
+        if catalogue.is_family_name(entry):
+            yield from catalogue.inequalities(entry, names)
+        else:
+            yield as_inequality(entry)
 
 
-def small_coordinates(variables: Variables, space: Space) -> Coordinates:
+def checked_coordinates(variables: Variables, space: Space) -> Coordinates:
+    """Validate the arguments of `polytope` or `polyhedron`, and return their coordinates."""
     count = variables if isinstance(variables, int) else len(variables := as_variables(variables))
     if not 2 <= count <= MAX_VARIABLES:
-        raise OptionError(f"Polytopes are within reach for 2 to {MAX_VARIABLES} variables, not {count}.")
+        raise OptionError(f"Polytopes support 2 to {MAX_VARIABLES} variables, not {count}.")
     return Coordinates(as_space(space), as_variables(variables))
 
 
-def _hull_of(points: Whole) -> tuple[Whole, Whole]:
-    """The rows of the facets, shortest first, and of the equalities."""
+def _hull_of(points: Integers) -> tuple[Integers, Integers]:
+    """Compute the rows of the facets, shortest first, and the rows of the equalities."""
     if not len(points):
         return points, np.eye(1, points.shape[1], dtype=np.int64)
-    facets, flat = dual_cone(points)
+    facets, equality_rows = dual_cone(points)
     proper = facets.tolist() if len(points) > 1 else []
     order = sorted(proper, key=lambda row: (np.count_nonzero(row[1:]), row[0], [-abs(value) for value in row], row))
-    return whole_array(order, points.shape[1]), flat
+    return integer_array(order, points.shape[1]), equality_rows

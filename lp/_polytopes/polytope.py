@@ -8,38 +8,55 @@ import numpy as np
 from polybn._core.bitset import Ints
 from polybn._core.errors import OptionError
 from polybn._core.public import public
-from polybn.lp._imsets.exact_arithmetic import Whole, in_cone, minimise, primitive
+from polybn.lp._imsets.exact_arithmetic import Integers, in_cone, minimise, primitive
 from polybn.lp._imsets.inequality import Inequality
-from polybn.lp._imsets.vectors import (
-    Network,
-    Space,
-    Variables,
-    Vector,
-    all_keys,
-    as_space,
-    as_variables,
-    subsets,
-)
+from polybn.lp._imsets.spaces import Space, Variables, all_keys, as_space, as_variables, subsets
+from polybn.lp._imsets.vectors import Network, Vector
 from polybn.lp._polytopes.coordinates import all_dags
-from polybn.lp._polytopes.polyhedron import Polyhedron, polyhedron, small_coordinates
+from polybn.lp._polytopes.polyhedron import Polyhedron, checked_coordinates, expand_families
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
-_MAX_FOR_MATRICES = 8
+_MAX_MATRIX_VARIABLES = 8
 
 
 @public("polybn.lp")
 class Polytope(Polyhedron):
-    """A `Polyhedron` whose vertices are the DAGs, or their equivalence classes, sparsest first. Made by `polytope`."""
+    """The convex hull of all DAGs: a `Polyhedron` that also knows its graphs. Returned by `polytope`.
+
+    A vertex is a DAG in the family space, and an equivalence class in the other two. Vertices are listed by their
+    number of edges, and are available for up to 5 variables without PyNormaliz.
+
+    Examples:
+        >>> hull = polybn.lp.polytope(3)
+        >>> len(hull.vertices), hull.dimension
+        (11, 4)
+    """
 
     def dags(self, vertex: Network | None = None) -> "list[nx.DiGraph[Any]]":
-        """The DAGs that a vertex stands for, or all of them."""
+        """List the DAGs of a vertex.
+
+        Args:
+            vertex: A vertex, or one of its DAGs. None lists all DAGs.
+
+        Returns:
+            A `networkx.DiGraph` for each DAG.
+
+        Raises:
+            OptionError: The point is not a vertex.
+
+        Examples:
+            >>> [list(dag.edges) for dag in polybn.lp.polytope(2).dags([("a", "b")])]
+            [[('b', 'a')], [('a', 'b')]]
+        """
         import networkx as nx
 
         names, dags, graphs = self.variables, all_dags(len(self.variables)), []
-        for dag in (dags if vertex is None else dags[self._classes[1] == self._number(vertex)]).tolist():
+        if vertex is not None:
+            dags = dags[self._classes[1] == self._number(vertex)]
+        for dag in dags.tolist():
             graph: nx.DiGraph[Any] = nx.DiGraph()
             graph.add_nodes_from(names)
             for child, parents in zip(names, dag, strict=True):
@@ -48,37 +65,63 @@ class Polytope(Polyhedron):
         return graphs
 
     def neighbours(self, vertex: Network) -> tuple[Vector, ...]:
-        """The geometric neighbours of one vertex. This needs no facets, so it reaches 5 variables.
+        """List the geometric neighbours of a vertex. This needs no facets, so it works for 5 variables.
 
-        Flip the 0/1 coordinates so that the vertex is 0. Another vertex is then a neighbour unless it is in the cone
-        of the neighbours whose ones are among its own, and those have fewer ones.
+        Args:
+            vertex: A vertex, or one of its DAGs.
+
+        Returns:
+            The vertices that share an edge of the polytope with it.
+
+        Raises:
+            OptionError: The point is not a vertex.
+
+        Examples:
+            >>> len(polybn.lp.polytope(3).neighbours([]))
+            6
         """
+        # Flip the 0/1 coordinates so that the vertex is the origin. Another vertex is a neighbour unless it lies in the
+        # cone of the neighbours whose support is inside its own. Those have smaller supports, so they are found first.
         flipped = np.abs(self._points[:, 1:] - self._points[self._number(vertex), 1:])
         masks = [int.from_bytes(row.tobytes()) for row in np.packbits(flipped, axis=1)]
-        every, found = set(masks), list[int]()
+        all_masks, found = set(masks), list[int]()
         for other in np.argsort(flipped.sum(axis=1), kind="stable")[1:].tolist():
             mask = masks[other]
-            if any(masks[known] & mask == masks[known] and mask - masks[known] in every for known in found):
+            if any(masks[known] & mask == masks[known] and mask - masks[known] in all_masks for known in found):
                 continue  # the sum of two vertices
-            ones = np.flatnonzero(flipped[other])
-            inside = flipped[[known for known in found if masks[known] & mask == masks[known]]][:, ones]
-            if not (inside.any(axis=0).all() and in_cone(inside, np.ones_like(ones))):
+            support = np.flatnonzero(flipped[other])
+            inside = flipped[[known for known in found if masks[known] & mask == masks[known]]][:, support]
+            if not (inside.any(axis=0).all() and in_cone(inside, np.ones_like(support))):
                 found.append(other)
         return tuple(self.vertices[number] for number in sorted(found))
 
     @cached_property
     def inclusion_edges(self) -> tuple[tuple[Vector, Vector], ...]:
-        """The pairs (sparser, denser) with DAGs that differ in one arrow: the moves of greedy equivalence search."""
+        """The pairs (sparser, denser) whose DAGs can differ in one arrow: the moves of greedy equivalence search."""
         return tuple((self.vertices[first], self.vertices[second]) for first, second in self._inclusions.tolist())
 
     def inclusion_neighbours(self, vertex: Network) -> tuple[Vector, ...]:
-        """The vertices that one arrow more or less leads to."""
+        """List the vertices that are reached by adding or removing one arrow in some DAG of a vertex.
+
+        Args:
+            vertex: A vertex, or one of its DAGs.
+
+        Returns:
+            The vertices that share one of the `inclusion_edges` with it.
+
+        Raises:
+            OptionError: The point is not a vertex.
+
+        Examples:
+            >>> polybn.lp.polytope(3).inclusion_neighbours([])
+            (<Vector: c(ab) = 1>, <Vector: c(ac) = 1>, <Vector: c(bc) = 1>)
+        """
         ends = self._inclusions == self._number(vertex)
         return tuple(self.vertices[number] for number in np.sort(self._inclusions[ends[:, ::-1]]))
 
     @cached_property
     def _classes(self) -> tuple[Ints, Ints]:
-        """The vertices as rows, and the vertex of each DAG."""
+        """The vertices as rows, and for each of `all_dags` the number of its vertex."""
         dags = all_dags(len(self.variables))
         rows, arrows = self._coordinates.of_dags(dags), np.bitwise_count(dags).sum(axis=1, dtype=np.int64)
         keys = np.column_stack([arrows, np.packbits(1 - rows, axis=1)]).astype(np.uint8, order="C")
@@ -86,17 +129,19 @@ class Polytope(Polyhedron):
         return rows[first], vertex
 
     @cached_property
-    def _points(self) -> Whole:
+    def _points(self) -> Integers:
         return self._classes[0]
 
     @cached_property
     def _inclusions(self) -> Ints:
+        """The inclusion edges as pairs of vertex numbers."""
         count, vertex = len(self.variables), self._classes[1]
-        codes = (all_dags(count) << count * np.arange(count)).sum(axis=1)  # ascending
+        codes = (all_dags(count) << count * np.arange(count)).sum(axis=1)  # one bit for each arrow; ascending
         pairs = []
         for arrow in range(count * count):
             denser = np.flatnonzero(codes >> arrow & 1)
-            pairs.append(vertex[np.searchsorted(codes, codes[denser] ^ 1 << arrow)] * len(codes) + vertex[denser])
+            sparser = np.searchsorted(codes, codes[denser] ^ (1 << arrow))
+            pairs.append(vertex[sparser] * len(codes) + vertex[denser])
         return np.column_stack(np.divmod(np.unique(np.concatenate(pairs)), len(codes)))
 
     @cached_property
@@ -110,49 +155,74 @@ class Polytope(Polyhedron):
         return self._numbers[vector]
 
     def _lattice(self) -> Ints:
-        """Those of a relaxation, less any that are outside."""
+        """List the integer points of a relaxation, and keep those that are in the polytope."""
         families = ["non-negativity" if self.space == "family" else "specific", "cluster"]
-        candidates = polyhedron(self.variables, families, space=self.space)._lattice()
+        candidates = self._integer_solutions(self._coordinates.rows(expand_families(families, self.variables)))
         known = set(map(tuple, self._points.tolist()))
         return candidates[[tuple(row) in known or self._separate(row) is None for row in candidates.tolist()]]
 
     def _separate(self, point: list[int]) -> Inequality | None:
-        """The facet through which the way from the centre to the point leaves.
+        """Find the facet that the segment from the centroid to the point crosses, or None if the point is inside.
 
-        Write point - centre as Σ λ (vertex - centre) with λ ≥ 0. The least Σ λ is at most 1 exactly for a point inside,
-        and a basic dual solution is a facet.
+        Write point - centroid as Σ λ (vertex - centroid) with λ ≥ 0. The point is inside exactly when the minimum of
+        Σ λ is at most 1. Otherwise a basic dual solution is the facet.
         """
         count, *total = self._points.sum(axis=0).tolist()
         columns, (scale, *entries) = count * self._points[:, 1:] - total, point
         target = [count * entry - scale * part for entry, part in zip(entries, total, strict=True)]
-        # No price exceeds a coefficient of a facet, and by Hadamard's bound none of those reaches this penalty.
+        # The duals are bounded by a facet's coefficients, which by Hadamard's bound are below this penalty.
         least, duals = minimise(columns, 1, target, len(point) ** len(point))
         if least <= scale:
             return None
-        constant = 1 + sum(price * part for price, part in zip(duals, total, strict=True))
-        return self._coordinates.inequality(primitive([constant, *(-count * price for price in duals)]))
+        constant = 1 + sum(dual * part for dual, part in zip(duals, total, strict=True))
+        return self._coordinates.inequality(primitive([constant, *(-count * dual for dual in duals)]))
 
 
 def polytope(variables: Variables, *, space: Space = "characteristic") -> Polytope:
-    """The convex hull of all DAGs. Nothing is computed until it is asked for.
+    """Define the convex hull of all DAGs on a few variables.
 
     Args:
-        variables: Two to five names, or their number for a, b, c, … Facets and all edges reach four.
+        variables: Two to five names, or their number, which stands for a, b, c, … `facets` and `edges` need four or fewer.
         space: "family", "standard" or "characteristic".
+
+    Returns:
+        A `Polytope`. Each of its properties is computed on first use.
+
+    Raises:
+        OptionError: The number of variables is out of range, or the space is unknown.
+
+    Examples:
+        >>> len(polybn.lp.polytope(3, space="family").vertices)
+        25
     """
-    return Polytope(small_coordinates(variables, space))
+    return Polytope(checked_coordinates(variables, space))
 
 
 def transformation(variables: Variables, *, space: Space = "characteristic") -> "pd.DataFrame":
-    """The linear part of the map from η, with a row for each non-empty set and a column for each family.
+    """Build the matrix of the linear part of the map η → c or η → u.
 
-    For c, the rows of single variables are the convexity rows. For u it is the incidence matrix of a directed graph.
+    Args:
+        variables: Up to 8 names, or their number, which stands for a, b, c, …
+        space: "characteristic" or "standard".
+
+    Returns:
+        A data frame with a row for each non-empty set and a column for each family. For c, the rows of single
+        variables are the convexity constraints. For u, it is the incidence matrix of a directed graph.
+
+    Raises:
+        OptionError: The space is "family", or there are too many variables.
+
+    Examples:
+        >>> polybn.lp.transformation(2).to_numpy().tolist()
+        [[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 1]]
     """
     import pandas as pd
 
     names = as_variables(variables)
-    if len(names) > _MAX_FOR_MATRICES or as_space(space) == "family":
-        raise OptionError(f"The matrix is that of u or c, for up to {_MAX_FOR_MATRICES} variables.")
+    if as_space(space) == "family":
+        raise OptionError("transformation maps from the family space, so space must be 'standard' or 'characteristic'.")
+    if len(names) > _MAX_MATRIX_VARIABLES:
+        raise OptionError(f"The matrix can be built for at most {_MAX_MATRIX_VARIABLES} variables, not {len(names)}.")
     sets, families = subsets(names, 1), all_keys("family", names)
     if space == "standard":
         entries = [

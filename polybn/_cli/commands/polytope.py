@@ -8,9 +8,10 @@ import click
 
 from polybn.lp._imsets.catalogue import FAMILIES
 from polybn.lp._imsets.inequality import Inequality
-from polybn.lp._imsets.vectors import SPACES, Vector
+from polybn.lp._imsets.spaces import SPACES, Names, in_order
+from polybn.lp._imsets.vectors import Vector
 from polybn.lp._polytopes.faces import Face
-from polybn.lp._polytopes.polyhedron import MAX_FOR_HULLS, Polyhedron, polyhedron
+from polybn.lp._polytopes.polyhedron import MAX_HULL_VARIABLES, Polyhedron, polyhedron
 from polybn.lp._polytopes.polytope import Polytope
 from polybn.lp._polytopes.polytope import polytope as dag_polytope
 
@@ -24,11 +25,13 @@ _PARTS = ("vertices", "facets", "equalities", "edges", "inclusion-edges", "latti
     "--relaxation",
     multiple=True,
     metavar="FAMILY|INEQUALITY",
-    help=f"In place of the DAGs' hull, the polyhedron of these: {', '.join(FAMILIES)}, or your own. Repeatable.",
+    help=f"Describe the polyhedron of these inequalities instead: {', '.join(FAMILIES)}, or your own. Repeatable.",
 )
-@click.option("--list", "listed", multiple=True, type=click.Choice(_PARTS), help="Print these. Repeatable.")
-@click.option("--orbits", is_flag=True, help="List one of each kind up to relabelling, with its count.")
-@click.option("--examine", multiple=True, metavar="INEQUALITY", help="Is it valid, and a facet? Repeatable.")
+@click.option("--list", "listed", multiple=True, type=click.Choice(_PARTS), help="What to list. Repeatable.")
+@click.option("--orbits", is_flag=True, help="Group the listed items by relabelling; show one of each with a count.")
+@click.option(
+    "--examine", multiple=True, metavar="INEQUALITY", help="Test whether it is valid and a facet. Repeatable."
+)
 @click.option("--neighbours", metavar="EDGES", help="List the geometric neighbours of a DAG, such as ab,cb for a→b←c.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def polytope(
@@ -43,22 +46,24 @@ def polytope(
 ) -> int:
     """Describe the polytope of all DAGs on 2 to 5 VARIABLES, named a, b, c, ..."""
     body = polyhedron(variables, relaxation, space=space) if relaxation else dag_polytope(variables, space=space)
-    if relaxation and (neighbours is not None or "inclusion-edges" in listed):
-        raise click.UsageError("--neighbours and inclusion-edges are for the DAGs' hull, not for a --relaxation.")
+    if relaxation and neighbours is not None:
+        raise click.UsageError("--neighbours cannot be used with --relaxation, whose vertices need not be DAGs.")
+    if relaxation and "inclusion-edges" in listed:
+        raise click.UsageError("inclusion-edges cannot be listed with --relaxation, whose vertices need not be DAGs.")
     if orbits and not listed and neighbours is None:
-        raise click.UsageError("--orbits goes with --list or --neighbours.")
+        raise click.UsageError("--orbits needs --list or --neighbours.")
     faces = [body.examine(text) for text in examine]
     lists = {name: getattr(body, name) for name in (part.replace("-", "_") for part in listed)}
     if neighbours is not None and isinstance(body, Polytope):
         lists["neighbours"] = body.neighbours(_edges(neighbours))
-    counts = {name: len(items) for name, items in (lists if lists or faces else _within_reach(body)).items()}
+    counts = {name: len(items) for name, items in (lists if lists or faces else _default_parts(body)).items()}
     groups = {name: body.orbits(items) if orbits else [[item] for item in items] for name, items in lists.items()}
 
     if as_json:
         document = {"variables": body.variables, "space": space, "counts": counts, "examined": faces}
         for name, own in groups.items():
             document[name] = [{"count": len(group), "example": group[0]} if orbits else group[0] for group in own]
-        click.echo(json.dumps(document, default=_plain, ensure_ascii=False))
+        click.echo(json.dumps(document, default=lambda item: _to_json(item, body.variables), ensure_ascii=False))
         return 0
     click.echo(f"{'Relaxation' if relaxation else 'Polytope'} of {variables} variables in the {space} space")
     for name, count in counts.items():
@@ -71,8 +76,9 @@ def polytope(
     return 0
 
 
-def _within_reach(body: Polyhedron) -> dict[str, Sized]:
-    small = len(body.variables) <= MAX_FOR_HULLS
+def _default_parts(body: Polyhedron) -> dict[str, Sized]:
+    """Compute the parts that are counted when nothing is asked for: those that are feasible at this size."""
+    small = len(body.variables) <= MAX_HULL_VARIABLES
     if isinstance(body, Polytope):
         parts = ["vertices", "facets", "edges", "inclusion_edges"] if small else ["vertices", "inclusion_edges"]
     else:
@@ -87,13 +93,13 @@ def _edges(text: str) -> list[tuple[str, ...]]:
     return edges
 
 
-def _plain(item: Any) -> Any:
-    """Sets are lists of names, and a number that is not whole is a text such as "1/2"."""
+def _to_json(item: Any, names: Names) -> Any:
+    """Convert what `json` cannot write. A set becomes a list of names, and a fraction a string such as "1/2"."""
     if isinstance(item, Face):
         fields = ("inequality", "valid", "is_facet", "dimension", "classes", "tight", "violated")
         return {name: getattr(item, name) for name in fields}
     if isinstance(item, Inequality):
-        terms = list(Vector(item.coefficients, space=item.space, variables=item._names() or 1).items())
+        terms = [(key, item.coefficients[key]) for key in in_order(item.coefficients, item.space, names)]
         return {"text": str(item), "space": item.space, "terms": terms, "sense": item.sense, "bound": item.bound}
     if isinstance(item, Vector):
         return list(item.items())
