@@ -4,9 +4,9 @@ from ._from_data import Round as Round
 from ._from_data import data_vector as data_vector
 from ._from_data import relax as relax
 from ._imsets.catalogue import inequalities as inequalities
+from ._imsets.cluster import Cluster as Cluster
 from ._imsets.essential_graph import essential_graph as essential_graph
 from ._imsets.essential_graph import markov_equivalent as markov_equivalent
-from ._imsets.cluster import Cluster as Cluster
 from ._imsets.inequality import Inequality as Inequality
 from ._imsets.vectors import Vector as Vector
 from ._imsets.vectors import characteristic_imset as characteristic_imset

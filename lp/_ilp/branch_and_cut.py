@@ -1,13 +1,14 @@
-"""Branch and cut: SCIP's search, with a constraint handler for acyclicity and a heuristic of our own.
+"""Branch and cut: SCIP's search, with our constraint handler for acyclicity and our primal heuristic.
 
-PySCIPOpt only prints an exception that leaves a callback, and then takes silence for consent. So every callback runs
-under `Tree.guarded`, which keeps the exception, gives an answer that accepts nothing, and stops SCIP. After that no
-bound of SCIP's is believed.
+If a callback raises an exception, PySCIPOpt only prints it, and SCIP may then accept a solution that was never checked.
+So every callback runs under `BranchAndCut.guarded`, which stores the exception, rejects the solution, and stops SCIP.
+No bound from SCIP is used after that.
 """
 
+import math
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyscipopt import SCIP_HEURTIMING, SCIP_LPSOLSTAT, SCIP_RESULT, SCIP_STAGE, Conshdlr, Heur
@@ -16,53 +17,81 @@ from polybn._core.bitset import Ints
 from polybn._core.errors import CheckError
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import ILP_SECONDS_PER_CALLBACK
 from polybn.lp._ilp.cluster_cuts import ClusterCuts
 from polybn.lp._ilp.family_model import FamilyModel
 from polybn.lp._ilp.root_lp import pivot_work
 from polybn.lp._ilp.separation import Point
+from polybn.lp._ilp.side_constraints import SideConstraints
 
 _CUTS_PER_ROUND = 50
+_COMPLETE = ("optimal", "gaplimit", "infeasible")  # SCIP's statuses after a full search
 
-# Takes the LP's point and the work done so far, and may improve the standing.
+# Takes the LP's point and the deterministic time so far, and may improve the incumbent.
 Heuristic = Callable[[Point, float], None]
 Formulation = Callable[..., FamilyModel]
 
 
-class Tree:
-    """Searches among `families`, which must hold every network that beats the standing's, and that one too."""
+class Restriction(NamedTuple):
+    """Limits a search to the networks that satisfy `constraints` and score above `cutoff`.
 
-    # How SCIP may end without a proof.
-    _ENDINGS: tuple[str, ...] = ("memlimit",)
+    Attributes:
+        outside_bound: An upper bound on the networks that use a family which is not in the search.
+    """
+
+    constraints: SideConstraints
+    cutoff: float
+    outside_bound: float
+
+
+class BranchAndCut:
+    """One run of SCIP on some families of a score table. It records networks and bounds in `state`.
+
+    Without a restriction, `families` must contain the incumbent and every better network.
+
+    Attributes:
+        best: After `solve`, SCIP's best network, or None if it has none.
+        out_of_memory: After `solve`, whether the memory limit ended the search.
+    """
 
     def __init__(
         self,
         state: SearchState,
         families: Ints,
-        rows: ClusterCuts,
+        cuts: ClusterCuts,
         context: RunContext,
         heuristic: Heuristic,
-        scip_heuristics: bool = False,
+        *,
         formulation: Formulation = FamilyModel,
+        restriction: Restriction | None = None,
+        scip_heuristics: bool = False,
     ) -> None:
-        self.state, self.families, self.context, self.heuristic = state, families, context, heuristic
-        self.model = formulation(state.table.subset(families), rows, scip_heuristics=scip_heuristics)
+        self.state, self.families, self.context = state, families, context
+        self.heuristic, self.restriction = heuristic, restriction
+        self.model = formulation(state.table.subset(families), cuts, scip_heuristics=scip_heuristics)
         self.scip = self.model.scip
         self.error: BaseException | None = None
-        self.work, self.pivots, self.shared_score = 0.0, 0, state.score
+        self.best: Ints | None = None
+        self.work, self.pivots, self.out_of_memory = 0.0, 0, False
+        self.shared_score = restriction.cutoff if restriction else state.score  # the best that SCIP and we both know
 
     def solve(self) -> None:
-        """Return at a proof or at the memory limit."""
+        """Run SCIP until its search is complete or it reaches the memory limit."""
         try:
             self._set_up()
             self._optimize()
             if self.error:
                 raise self.error
-            self._take_findings()
-            self.status = self.scip.getStatus()
+            self._update_state()
+            if self.restriction and self.scip.getNSols():
+                self.best = self.families[self.model.chosen(self.scip.getBestSol())]
+            status = self.scip.getStatus()
+            self.out_of_memory = status == "memlimit"
             if not self.state.proved_by:
                 self.context.check()
-                if self.status not in self._ENDINGS:
-                    raise CheckError(f"SCIP ended with the status {self.status!r} and no proof.")
+                proof_is_due = self.restriction is None and self.model.scale == 1
+                if not self.out_of_memory and (proof_is_due or status not in _COMPLETE):
+                    raise CheckError(f"SCIP ended with the status {status!r} and no proof.")
         finally:
             self.model.free()
 
@@ -79,13 +108,17 @@ class Tree:
         scip.includeHeur(
             _OrderHeuristic(self), "orders", "search over orders", "O", timingmask=SCIP_HEURTIMING.AFTERLPNODE
         )
-        self._set_incumbent()
-
-    def _set_incumbent(self) -> None:
-        self.scip.addSol(self.model.solution(np.searchsorted(self.families, self.state.incumbent)))
+        if self.restriction is None:
+            scip.addSol(self.model.solution(np.searchsorted(self.families, self.state.incumbent)))
+            return
+        constraints, cutoff, _ = self.restriction
+        for weights, limit in zip(constraints.weights, constraints.limits, strict=True):
+            self.model.add_constraint(weights, limit)
+        if cutoff > -math.inf:
+            scip.setObjlimit(min(-cutoff / self.model.scale - self.state.margin, scip.infinity()))
 
     def _optimize(self) -> None:
-        """SCIP can go a long time without a callback, so a second thread tells it when to stop."""
+        """Run SCIP. It can go a long time without a callback, so a second thread tells it when to stop."""
         ended = threading.Event()
 
         def watch() -> None:
@@ -104,53 +137,62 @@ class Tree:
             watcher.join()
 
     def _interrupt(self) -> None:
-        """SCIP refuses this while it sets up. The watcher, or the next callback, asks again."""
+        """Ask SCIP to stop. That is an error during its setup, so then the watcher or the next callback tries again."""
         if self.scip.getStage() == SCIP_STAGE.SOLVING:
             self.scip.interruptSolve()
 
-    def guarded(self, action: Callable[[], Any], refusal: Any) -> dict[str, Any]:
+    def guarded(self, action: Callable[[], Any], result_on_error: Any) -> dict[str, Any]:
+        """Run a callback. If it or an earlier one has raised, stop SCIP and answer with `result_on_error`."""
         if self.error is None:
             try:
                 return {"result": action()}
             except BaseException as error:
                 self.error = error
         self._interrupt()
-        return {"result": refusal}
+        return {"result": result_on_error}
 
-    def _take_findings(self) -> None:
-        best = self.scip.getBestSol() if self.scip.getNSols() else None
-        if best is not None and -self.scip.getSolObjVal(best) > self.shared_score:
-            self.shared_score = -self.scip.getSolObjVal(best)
+    def _update_state(self) -> None:
+        """Copy SCIP's best network and its dual bound to the search state."""
+        scip, scale = self.scip, self.model.scale
+        best = scip.getBestSol() if scip.getNSols() else None
+        if best is not None and (score := -scip.getSolObjVal(best) * scale) > self.shared_score:
+            self.shared_score = score
             self.state.update_incumbent(self.families[self.model.chosen(best)])
-        self.state.report_bound(self._bound(), "ilp")
+        dual_bound = scip.getDualbound()
+        bound = -math.copysign(math.inf, dual_bound) if scip.isInfinity(abs(dual_bound)) else -dual_bound * scale
+        if scale > 1:  # SCIP's imprecision is scaled too
+            bound += self.state.margin * scale
+        self.state.report_bound(max(bound, self.restriction.outside_bound) if self.restriction else bound, "ilp")
 
-    def _bound(self) -> float:
-        return -float(self.scip.getDualbound())
-
-    def point(self) -> Point:
-        """The LP's point in the standing's table. Also the moment to report, and to count the work since the last."""
-        self._take_findings()
+    def _current_point(self) -> Point:
+        """Return the LP solution. Also update the search state, and count the work since the last call."""
+        self._update_state()
         pivots = self.scip.getNLPIterations() + self.scip.getNStrongbranchLPIterations()
-        work = 3e-3 + (pivots - self.pivots) * pivot_work(self.scip.getNLPRows(), len(self.families))
+        work = ILP_SECONDS_PER_CALLBACK
+        work += (pivots - self.pivots) * pivot_work(self.scip.getNLPRows(), len(self.families))
         self.work, self.pivots = self.work + work, pivots
         self.context.add_work(work)
         return Point(self.state.table, self.families, self.model.lp_weights())
 
     def separate(self) -> Any:
-        return self.model.add_cuts(self.point().cuts(_CUTS_PER_ROUND), force=False)
+        """Add cuts that the fractional LP solution violates."""
+        return self.model.add_cuts(self._current_point().cuts(_CUTS_PER_ROUND), force=False)
 
     def enforce(self) -> Any:
-        cluster = self.model.broken_cluster(None)
+        """Accept an integer LP solution if it is acyclic, and cut it off otherwise."""
+        cluster = self.model.violated_cluster(None)
         if not cluster.size:
             return SCIP_RESULT.FEASIBLE
-        return self.model.add_cuts(cluster.joined(self.point().cuts(_CUTS_PER_ROUND)), force=True)
+        return self.model.add_cuts(cluster.joined(self._current_point().cuts(_CUTS_PER_ROUND)), force=True)
 
     def check(self, solution: Any) -> Any:
-        return SCIP_RESULT.INFEASIBLE if self.model.broken_cluster(solution).size else SCIP_RESULT.FEASIBLE
+        """Tell SCIP whether an integer solution is acyclic."""
+        return SCIP_RESULT.INFEASIBLE if self.model.violated_cluster(solution).size else SCIP_RESULT.FEASIBLE
 
     def improve(self, plugin: Heur) -> Any:
+        """Run the heuristic, and give SCIP the incumbent if SCIP does not know it yet."""
         if self.scip.getLPSolstat() == SCIP_LPSOLSTAT.OPTIMAL:
-            self.heuristic(self.point(), self.work)
+            self.heuristic(self._current_point(), self.work)
         choice = self.state.incumbent
         if self.state.score <= self.shared_score or not np.isin(choice, self.families).all():
             return SCIP_RESULT.DIDNOTFIND
@@ -162,7 +204,7 @@ class Tree:
 
 
 class _Acyclicity(Conshdlr):  # type: ignore[misc]
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: BranchAndCut) -> None:
         self.tree = tree
 
     def consinitsol(self, constraints: Any) -> None:
@@ -181,15 +223,15 @@ class _Acyclicity(Conshdlr):  # type: ignore[misc]
         return self.tree.guarded(lambda: self.tree.check(solution), SCIP_RESULT.INFEASIBLE)
 
     def conslock(self, constraint: Any, kind: Any, positive: int, negative: int) -> None:
-        """Rows come in both forms, so moving any of their variables either way may break one."""
+        """Lock each variable in both directions, since cuts have both a packing and a covering form."""
         scip, locks = self.tree.scip, positive + negative
-        for original in self.tree.model.row_variables:
+        for original in self.tree.model.cut_variables:
             variable = original if constraint.isOriginal() else scip.getTransformedVar(original)
             scip.addVarLocksType(variable, kind, locks, locks)
 
 
 class _OrderHeuristic(Heur):  # type: ignore[misc]
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: BranchAndCut) -> None:
         self.tree = tree
 
     def heurexec(self, *_: Any) -> dict[str, Any]:

@@ -4,11 +4,11 @@ In any DAG, the first k members of a set C (in a topological order) have fewer t
 
     Σ { η(v|B) : v ∈ C, |B ∩ C| ≥ k }  ≤  |C| - k.
 
-With the convexity rows this is the same as its *covering* form, Σ { η(v|B) : v ∈ C, |B ∩ C| < k } ≥ k, which has far
-fewer terms when C is large.
+This is the *packing* form of the k-cluster inequality. Given that each variable has one family, it is equivalent to the
+*covering* form Σ { η(v|B) : v ∈ C, |B ∩ C| < k } ≥ k, which has far fewer terms when C is large.
 
-Rank k = 1 gives the cluster inequalities of Jaakkola and others (2010), which the 0/1 points of cyclic graphs violate.
-Rank k = |C| - 1 gives c(C) ≤ 1, the upper bound of the characteristic imset.
+k = 1 gives the cluster inequalities of Jaakkola and others (2010), which the 0/1 points of cyclic graphs violate.
+k = |C| - 1 gives c(C) ≤ 1, the upper bound of the characteristic imset.
 """
 
 from typing import NamedTuple
@@ -18,87 +18,103 @@ import numpy as np
 from polybn._core.bitset import Flags, Floats, Ints, has, overlap, sizes, unpack
 from polybn._core.jit import kernel
 from polybn._core.score_table import ScoreTable
+from polybn._core.search_state import ROUNDING
 
 
 class ClusterCuts(NamedTuple):
+    """Some k-cluster inequalities: the bit mask of each set C, and its k."""
+
     sets: Ints
-    ranks: Ints
+    k: Ints
 
     @property
     def size(self) -> int:
-        return len(self.ranks)
+        """The number of cuts."""
+        return len(self.k)
 
     def limits(self) -> Ints:
-        return sizes(self.sets) - self.ranks
+        """Return the right-hand sides of the packing form."""
+        return sizes(self.sets) - self.k
 
     def pick(self, which: Ints) -> "ClusterCuts":
-        return ClusterCuts(self.sets[which], self.ranks[which])
+        """Return the cuts at these positions."""
+        return ClusterCuts(self.sets[which], self.k[which])
 
     def joined(self, other: "ClusterCuts") -> "ClusterCuts":
-        return ClusterCuts(np.concatenate([self.sets, other.sets]), np.concatenate([self.ranks, other.ranks]))
+        """Return these cuts followed by the others."""
+        return ClusterCuts(np.concatenate([self.sets, other.sets]), np.concatenate([self.k, other.k]))
 
 
 class LagrangianBound(NamedTuple):
-    """Prices on rows, the bound that they give, and for each family how much lower it is for the DAGs that use it."""
+    """Dual values for some cuts. A DAG scores at most `bound` minus the reduced costs of its families."""
 
-    rows: ClusterCuts
+    cuts: ClusterCuts
     duals: Floats
     bound: float
     reduced_costs: Floats
 
+    def family_bounds(self) -> Floats:
+        """Return for each family an upper bound on the DAGs that use it, allowing for rounding."""
+        return self.bound - self.reduced_costs * (1 - ROUNDING)
 
-def no_rows(table: ScoreTable) -> ClusterCuts:
+
+def no_cuts(table: ScoreTable) -> ClusterCuts:
+    """Return an empty set of cuts, with masks as wide as the table's."""
     return ClusterCuts(table.masks[:0].copy(), np.zeros(0, dtype=np.int64))
 
 
-def incidence(rows: ClusterCuts, children: Ints, masks: Ints) -> Flags:
-    """Entry [row, i] says whether the family (children[i] | masks[i]) counts in a row."""
-    counts = np.empty((rows.size, len(children)), dtype=bool)
-    _incidence(rows, children, masks, counts)
+def incidence(cuts: ClusterCuts, children: Ints, masks: Ints) -> Flags:
+    """Return the packing form: entry [cut, i] says whether the family (children[i] | masks[i]) is a term."""
+    counts = np.empty((cuts.size, len(children)), dtype=bool)
+    _incidence(cuts, children, masks, counts)
     return counts
 
 
-def sparser_forms(rows: ClusterCuts, children: Ints, masks: Ints) -> tuple[Flags, Flags]:
-    """The terms of each row in whichever form has fewer, and whether that is the covering form."""
-    counts = incidence(rows, children, masks)
-    covers = members(rows, children) & ~counts
+def sparser_forms(cuts: ClusterCuts, children: Ints, masks: Ints) -> tuple[Flags, Flags]:
+    """Return the terms of each cut in the form that has fewer, and whether that is the covering form."""
+    counts = incidence(cuts, children, masks)
+    covers = child_in_cluster(cuts, children) & ~counts
     covering = covers.sum(axis=1) < counts.sum(axis=1)
     return np.where(covering[:, None], covers, counts), covering
 
 
-def members(rows: ClusterCuts, children: Ints) -> Flags:
-    return unpack(rows.sets, 64 * rows.sets.shape[1])[:, children]
+def child_in_cluster(cuts: ClusterCuts, children: Ints) -> Flags:
+    """Return a matrix whose entry [cut, i] says whether children[i] is in the cut's set."""
+    return unpack(cuts.sets, 64 * cuts.sets.shape[1])[:, children]
 
 
 @kernel
-def _incidence(rows: ClusterCuts, children: Ints, masks: Ints, counts: Flags) -> None:
-    for row in range(len(rows.ranks)):
+def _incidence(cuts: ClusterCuts, children: Ints, masks: Ints, counts: Flags) -> None:
+    for cut in range(len(cuts.k)):
         for family in range(len(children)):
-            counts[row, family] = (
-                has(rows.sets, row, children[family]) and overlap(masks, family, rows.sets, row) >= rows.ranks[row]
+            counts[cut, family] = (
+                has(cuts.sets, cut, children[family]) and overlap(masks, family, cuts.sets, cut) >= cuts.k[cut]
             )
 
 
-def lagrangian(table: ScoreTable, rows: ClusterCuts, duals: Floats) -> LagrangianBound:
-    """The bound that some prices put on the score of every DAG.
+def lagrangian(table: ScoreTable, cuts: ClusterCuts, duals: Floats) -> LagrangianBound:
+    """Compute the upper bound that some dual values give on the score of every DAG.
 
-    For any prices y ≥ 0, a DAG's score is at most Σ y·limit + Σ (score - the prices of the rows it counts in) over its
-    families. This holds however the prices were found, so the bound owes nothing to an LP solver's tolerances.
+    Subtract from each family's score the duals y of the cuts in which it is a term. For any y ≥ 0, a DAG's score is at
+    most Σ y·limit plus the adjusted scores of its families. So the bound does not depend on an LP solver's tolerances.
     """
-    priced = table.scores.copy()
-    _charge(table, rows, duals, priced)
-    best = np.maximum.reduceat(priced, table.starts[:-1])
-    used, reduced_costs = np.flatnonzero(duals > 0), np.repeat(best, np.diff(table.starts)) - priced
-    return LagrangianBound(rows.pick(used), duals[used], float(best.sum() + duals @ rows.limits()), reduced_costs)
+    adjusted = table.scores.copy()
+    _subtract_duals(table, cuts, duals, adjusted)
+    best = np.maximum.reduceat(adjusted, table.starts[:-1])
+    used, reduced_costs = np.flatnonzero(duals > 0), np.repeat(best, np.diff(table.starts)) - adjusted
+    constant = duals @ cuts.limits()
+    # Large duals cancel in the sum, so add the most that rounding can have lost.
+    rounding = (len(used) + table.variables) * np.finfo(float).eps * (np.abs(best).sum() + constant)
+    return LagrangianBound(cuts.pick(used), duals[used], float(best.sum() + constant + rounding), reduced_costs)
 
 
 @kernel
-def _charge(table: ScoreTable, rows: ClusterCuts, duals: Floats, priced: Floats) -> None:
+def _subtract_duals(table: ScoreTable, cuts: ClusterCuts, duals: Floats, adjusted: Floats) -> None:
     for variable in range(len(table.starts) - 1):
         first, end = table.starts[variable], table.starts[variable + 1]
-        masks, values = table.masks[first:end], priced[first:end]
-        for row in range(len(duals)):
-            if duals[row] > 0 and has(rows.sets, row, variable):
-                price, rank = duals[row], rows.ranks[row]
+        masks, values = table.masks[first:end], adjusted[first:end]
+        for cut in range(len(duals)):
+            if duals[cut] > 0 and has(cuts.sets, cut, variable):
+                dual, k = duals[cut], cuts.k[cut]
                 for family in range(len(values)):
-                    values[family] -= price * (overlap(masks, family, rows.sets, row) >= rank)
+                    values[family] -= dual if overlap(masks, family, cuts.sets, cut) >= k else 0.0

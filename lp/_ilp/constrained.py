@@ -1,115 +1,99 @@
-"""Branch and cut under further rows, where no feasible network need be known.
+"""Branch and cut under side constraints, where no feasible network may be known at the start.
 
-The root relaxation ignores those rows, so its bound holds, and a family whose loss exceeds g is in no network that
-scores above bound - g. The search starts with a small g and widens it until the best network found reaches that floor.
+The root relaxation ignores the side constraints, so its bound is valid for them too. A network that uses a family with
+a reduced cost above g scores less than bound - g. The search first keeps only the families with a reduced cost up to a
+small g, and raises g until the best network found scores at least bound - g.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from polybn._core.bitset import Ints
+from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
-from polybn.lp._ilp.branch_and_cut import Tree
+from polybn.lp._ilp.branch_and_cut import BranchAndCut, Restriction
 from polybn.lp._ilp.cluster_cuts import LagrangianBound, lagrangian
-from polybn.lp._ilp.engine import following, relax
-from polybn.lp._ilp.family_model import BYTES_PER_FAMILY, FamilyModel
-from polybn.lp._ilp.imset_model import ImsetModel, imset_bytes
+from polybn.lp._ilp.engine import candidate_families, rounding_heuristic, solve_root
+from polybn.lp._ilp.family_model import FamilyModel
+from polybn.lp._ilp.imset_model import ImsetModel
 from polybn.lp._ilp.side_constraints import SideConstraints, dominance_margins
 
-# The first search has this many families for each variable, and each later one this many times more.
-_FIRST_FAMILIES, _WIDENING = 4, 6
+# The first search has this many families for each variable. Each later one has `_GROWTH` times as many.
+_FIRST_FAMILIES_PER_VARIABLE, _GROWTH = 4, 6
 
 
-class Unrestricted(SearchState):
-    """A standing for the heuristics and the root, which know no further rows and so need only the families that beat
-    their subsets. It passes on all that they find."""
+def subsearch_state(
+    table: ScoreTable,
+    on_candidate: Callable[[Ints], object],
+    on_bound: Callable[[float], None],
+    is_feasible: Callable[[Ints], bool] = lambda choice: True,
+) -> SearchState:
+    """Create the state of a search that serves another one, and passes on each network and bound that it finds."""
 
-    def __init__(self, heir: SearchState, context: RunContext) -> None:
-        self.heir, self.families = heir, np.flatnonzero(dominance_margins(heir.table, [], context) < 0)
-        super().__init__(heir.table.subset(self.families))
+    def pass_on_bound() -> None:
+        if not state.proved_by:  # after a proof, `bound` holds only within the tolerance
+            on_bound(state.bound)
 
-    def update_incumbent(self, choice: Ints) -> bool:
-        self.heir.update_incumbent(self.families[choice])
-        return super().update_incumbent(choice)
-
-    def report_bound(self, bound: float, engine: str) -> None:
-        self.heir.report_bound(bound, engine)
-        super().report_bound(bound, engine)
-
-
-class RestrictedTree(Tree):
-    """Looks for a network that meets `side` and beats the standing's score. Those of other families score at most
-    `floor`. Afterwards `best` is SCIP's best choice, if it has one."""
-
-    _ENDINGS = ("memlimit", "optimal", "gaplimit", "infeasible")
-
-    def __init__(
-        self,
-        state: SearchState,
-        families: Ints,
-        relaxation: LagrangianBound,
-        side: SideConstraints,
-        floor: float,
-        annealer: Annealer,
-        imset: bool = False,
-    ) -> None:
-        formulation = partial(ImsetModel, binary=not side.by_class) if imset else FamilyModel
-        super().__init__(state, families, relaxation.rows, annealer.context, following(annealer), False, formulation)
-        self.side, self.floor = side, floor
-        self.best: Ints | None = None
-
-    def _set_incumbent(self) -> None:
-        for weights, limit in zip(self.side.weights, self.side.limits, strict=True):
-            self.model.restrict(weights, limit)
-        if self.state.score > -math.inf:
-            self.scip.setObjlimit(-self.state.score - self.state.margin)
-
-    def _optimize(self) -> None:
-        super()._optimize()
-        if self.scip.getNSols() and not self.error:
-            self.best = self.families[self.model.chosen(self.scip.getBestSol())]
-
-    def _bound(self) -> float:
-        return max(super()._bound(), self.floor)
+    state = SearchState(table, on_change=pass_on_bound, is_feasible=is_feasible, on_candidate=on_candidate)
+    return state
 
 
-def start(state: SearchState, context: RunContext) -> tuple[LagrangianBound, Annealer]:
-    """The root's prices with their losses over the whole table, and the annealer that goes with them."""
-    free = Unrestricted(state, context)
-    annealer = Annealer(free, context)
+def solve_unconstrained_root(
+    table: ScoreTable, on_candidate: Callable[[Ints], object], on_bound: Callable[[float], None], context: RunContext
+) -> tuple[LagrangianBound, Annealer]:
+    """Anneal, and solve the root relaxation. Both ignore side constraints, so they need only the undominated families.
+
+    Returns the bound, with reduced costs for the whole table, and the annealer, whose later networks are passed on too.
+    """
+    kept = np.flatnonzero(dominance_margins(table, [], context) < 0)
+    state = subsearch_state(table.subset(kept), lambda choice: on_candidate(kept[choice]), on_bound)
+    annealer = Annealer(state, context)
     annealer.run_once()
-    root = relax(free, context, annealer)
-    return lagrangian(state.table, root.rows, root.duals), annealer
+    root = solve_root(state, context, annealer)
+    on_bound(root.bound)
+    return lagrangian(table, root.cuts, root.duals), annealer
 
 
-def solve_restricted(state: SearchState, constraints: SideConstraints, context: RunContext, imset: bool) -> bool:
-    """Return whether the search is complete: False at the memory limit."""
-    table, (weights, limits, by_class) = state.table, constraints
-    relaxation, annealer = start(state, context)
-    reduced_costs, count = np.append(np.sort(relaxation.reduced_costs), math.inf), _FIRST_FAMILIES * table.variables
+def solve_constrained(state: SearchState, constraints: SideConstraints, context: RunContext, imset: bool) -> bool:
+    """Search under side constraints. Return True if the search is complete, and False at the memory limit."""
+    table, report_bound = state.table, partial(state.report_bound, engine="ilp")
+    relaxation, annealer = solve_unconstrained_root(table, state.update_incumbent, report_bound, context)
+    thresholds = np.append(np.sort(relaxation.reduced_costs), math.inf)
+    count = _FIRST_FAMILIES_PER_VARIABLE * table.variables
     while not state.proved_by:
         context.report(f"searching {table.variables} variables")
-        gap = min(float(reduced_costs[min(count, table.families)]), relaxation.bound - state.score + state.tolerance)
-        families = np.union1d(np.flatnonzero(relaxation.reduced_costs <= gap), state.incumbent)
-        floor = relaxation.bound - gap if len(families) < table.families else -math.inf
-        if (imset_bytes(table.subset(families)) if imset else len(families) * BYTES_PER_FAMILY) > context.memory_limit:
+        threshold = float(thresholds[min(count, table.families)])
+        candidates = candidate_families(table, relaxation, state.score - state.tolerance)
+        postponed = candidates & (relaxation.reduced_costs > threshold)
+        outside_bound = float(relaxation.family_bounds()[postponed].max(initial=-math.inf))
+        families = np.flatnonzero(candidates & ~postponed)
+        if state.has_incumbent:
+            families = np.union1d(families, state.incumbent)
+        if (ImsetModel if imset else FamilyModel).memory(table.subset(families)) > context.memory_limit:
             return False
-        side = SideConstraints(weights[:, families], limits, by_class)
-        tree = RestrictedTree(state, families, relaxation, side, floor, annealer, imset)
+        tree = BranchAndCut(
+            state,
+            families,
+            relaxation.cuts,
+            context,
+            rounding_heuristic(annealer),
+            formulation=partial(ImsetModel, binary=not constraints.score_equivalent) if imset else FamilyModel,
+            restriction=Restriction(constraints.on(families), state.score, outside_bound),
+        )
         tree.solve()
-        if tree.status == "memlimit":
+        if tree.out_of_memory:
             return bool(state.proved_by)
         if tree.best is not None:
             state.update_incumbent(tree.best)
-            if floor < state.score or not constraints.admits(tree.best):
-                # Only SCIP's tolerances can leave the proof open here. The next search leaves out this one network.
-                weights = np.vstack([weights, np.isin(np.arange(table.families), tree.best)])
-                limits, by_class = [*limits, table.variables - 1], False
-        elif floor == -math.inf and not state.has_incumbent:
+            if outside_bound < state.score or not state.is_feasible(tree.best):
+                # If there is no proof now, the cause is SCIP's precision. Exclude this network from the next search.
+                constraints = constraints.excluding(tree.best)
+        elif outside_bound == -math.inf and not state.has_incumbent:
             break
-        count *= _WIDENING
+        count *= _GROWTH
     return True

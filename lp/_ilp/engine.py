@@ -1,48 +1,51 @@
-"""`method="ilp"` on one part: a warm start, the root relaxation, deletion by reduced cost, and SCIP's tree."""
+"""`method="ilp"` on one component: annealing, the root relaxation, reduced-cost fixing, and branch and cut."""
+
+import math
 
 import numpy as np
 
-from polybn._core.bitset import Floats, unpack
+from polybn._core.bitset import Flags, Floats, unpack
+from polybn._core.errors import CheckError
+from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
-from polybn.lp._ilp.branch_and_cut import Heuristic, Tree
-from polybn.lp._ilp.cluster_cuts import LagrangianBound, no_rows
-from polybn.lp._ilp.family_model import BYTES_PER_FAMILY
-from polybn.lp._ilp.root_lp import Root
+from polybn.lp._ilp.branch_and_cut import BranchAndCut, Heuristic
+from polybn.lp._ilp.cluster_cuts import LagrangianBound, lagrangian, no_cuts
+from polybn.lp._ilp.family_model import FamilyModel
+from polybn.lp._ilp.root_lp import RootLP
+from polybn.lp._ilp.scaling import can_reach, objective_scale
 from polybn.lp._ilp.separation import Point
 
-_ANNEALING_SHARE = 0.15
-# The root ends early when this many rounds close less than this share of the gap.
-_STALL_ROUNDS, _STALL_SHARE = 8, 0.02
+_ANNEALING_FRACTION = 0.15  # of the LP's deterministic time
+# The root ends early when this many rounds close less than this fraction of the gap.
+_STALL_ROUNDS, _STALL_FRACTION = 8, 0.02
 
 
 def solve_ilp(state: SearchState, context: RunContext) -> None:
-    """Return at a proof or at the memory limit."""
+    """Search in the family formulation, until a proof or the memory limit."""
     annealer = Annealer(state, context)
     annealer.run_once()
-    branch_and_cut(state, context, relax(state, context, annealer), annealer)
+    branch_and_cut(state, context, solve_root(state, context, annealer), annealer)
 
 
 def solve_imset(state: SearchState, context: RunContext) -> None:
-    """The same in the imset formulation. It owes nothing to the root relaxation, which is written in η."""
-    from polybn.lp._ilp.imset_model import ImsetModel, imset_bytes  # most runs have no use for it
+    """Search in the imset formulation. To be an independent check, it does not use the root LP, which is in η."""
+    from polybn.lp._ilp.imset_model import ImsetModel  # most runs do not need it
 
     annealer = Annealer(state, context)
     annealer.run_once()
-    if imset_bytes(state.table) <= context.memory_limit:
-        families, rows = np.arange(state.table.families), no_rows(state.table)
-        Tree(state, families, rows, context, following(annealer), formulation=ImsetModel).solve()
+    branch_and_cut(state, context, lagrangian(state.table, no_cuts(state.table), np.zeros(0)), annealer, ImsetModel)
 
 
-def relax(state: SearchState, context: RunContext, annealer: Annealer) -> LagrangianBound:
-    """Solve the root relaxation, or as much of it as pays, and look for a network near its point."""
-    root, bounds = Root(state, context), []
+def solve_root(state: SearchState, context: RunContext, annealer: Annealer) -> LagrangianBound:
+    """Solve the root relaxation until it is done or stalls, and look for a network near its solution."""
+    root, bounds = RootLP(state, context), []
     while not state.proved_by and root.step():
-        annealer.catch_up(_ANNEALING_SHARE * root.work)
+        annealer.catch_up(_ANNEALING_FRACTION * root.work)
         bounds.append(root.best.bound)
         gap = bounds[-1] - state.score
-        if len(bounds) > 2 * _STALL_ROUNDS and bounds[-_STALL_ROUNDS] - bounds[-1] < _STALL_SHARE * gap:
+        if len(bounds) > 2 * _STALL_ROUNDS and bounds[-_STALL_ROUNDS] - bounds[-1] < _STALL_FRACTION * gap:
             break
     if root.point and not state.proved_by:
         annealer.polish(_order_of(root.point))
@@ -50,34 +53,59 @@ def relax(state: SearchState, context: RunContext, annealer: Annealer) -> Lagran
     return root.best
 
 
-def branch_and_cut(state: SearchState, context: RunContext, relaxation: LagrangianBound, annealer: Annealer) -> None:
-    """Hand SCIP the rows that have a price, and the families whose loss is within the gap: no other is in a network
-    as good as the best so far."""
-    gap = relaxation.bound - state.score + state.tolerance
-    families = np.union1d(np.flatnonzero(relaxation.reduced_costs <= gap), state.incumbent)
-    if not state.proved_by and len(families) * BYTES_PER_FAMILY <= context.memory_limit:
-        Tree(state, families, relaxation.rows, context, following(annealer)).solve()
+def branch_and_cut(
+    state: SearchState,
+    context: RunContext,
+    relaxation: LagrangianBound,
+    annealer: Annealer,
+    formulation: type[FamilyModel] = FamilyModel,
+) -> None:
+    """Run SCIP, starting from the relaxation's cuts, on the families that can match the incumbent.
+
+    One run is enough unless the scores are huge. Then a better incumbent allows another run at a finer scale.
+    """
+    table, last_scale = state.table, math.inf
+    while not state.proved_by:
+        candidates = candidate_families(table, relaxation, state.score - state.tolerance)
+        families = np.union1d(np.flatnonzero(candidates), state.incumbent)
+        if formulation.memory(table.subset(families)) > context.memory_limit:
+            return
+        scale = objective_scale(table.scores[families])
+        if scale >= last_scale:
+            raise CheckError("SCIP found no proof, because the scores are too large. Use method='dp'.")
+        tree = BranchAndCut(
+            state, families, relaxation.cuts, context, rounding_heuristic(annealer), formulation=formulation
+        )
+        tree.solve()
+        if tree.out_of_memory:
+            return
+        last_scale = scale
 
 
-def following(annealer: Annealer) -> Heuristic:
-    """Round each point of the tree, and anneal for a share of the tree's work."""
-    annealed = annealer.work
+def candidate_families(table: ScoreTable, relaxation: LagrangianBound, score: float) -> Flags:
+    """Mark the families that may be in a network with at least this score. This is reduced-cost fixing."""
+    return can_reach(table, score) & (relaxation.family_bounds() >= score)
 
-    def follow(point: Point, work: float) -> None:
+
+def rounding_heuristic(annealer: Annealer) -> Heuristic:
+    """Return a heuristic that rounds each LP solution to an order, and anneals for a fraction of the tree's work."""
+    work_before = annealer.work
+
+    def improve(point: Point, work: float) -> None:
         annealer.polish(_order_of(point))
-        annealer.catch_up(annealed + _ANNEALING_SHARE * work)
+        annealer.catch_up(work_before + _ANNEALING_FRACTION * work)
 
-    return follow
+    return improve
 
 
 def _order_of(point: Point) -> Floats:
-    """Positions that round a point: next comes the variable with the least weight on parents that are still to come."""
+    """Round a point to an order, as positions. The next variable is that with the least weight on unplaced parents."""
     variables = len(point.support.starts) - 1
     arrows = np.zeros((variables, variables))
     np.add.at(arrows, point.children, unpack(point.masks, variables) * point.support.weights[:, None])
-    waiting, positions = arrows.sum(axis=1), np.zeros(variables)
+    unplaced, positions = arrows.sum(axis=1), np.zeros(variables)
     for position in range(variables):
-        variable = waiting.argmin()
-        positions[variable], waiting[variable] = position, np.inf
-        waiting -= arrows[:, variable]
+        variable = unplaced.argmin()
+        positions[variable], unplaced[variable] = position, np.inf
+        unplaced -= arrows[:, variable]
     return positions

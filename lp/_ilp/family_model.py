@@ -1,7 +1,7 @@
 """The integer program in SCIP: one binary η(v|B) for each family, and one convexity row for each variable.
 
-A single family says little about a network, and fixing it to 0 says almost nothing. So there is also a binary for each
-arrow that could go either way, equal to the sum of the families that hold it, and SCIP branches on those first.
+Branching on one family is unbalanced, since fixing it to 0 changes almost nothing. So each arrow that could go either
+way also has a binary, equal to the sum of the families that contain it, and SCIP branches on those first.
 """
 
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ from pyscipopt.scip import Expr, Term
 
 from polybn._core.bitset import Floats, Ints, pack
 from polybn._core.score_table import ScoreTable
-from polybn.lp._ilp.cluster_cuts import ClusterCuts, no_rows, sparser_forms
-
-BYTES_PER_FAMILY = 4000  # in SCIP and its LP, before any cuts
+from polybn._runtime.cost_model import ILP_BYTES_PER_FAMILY
+from polybn.lp._ilp.cluster_cuts import ClusterCuts, no_cuts, sparser_forms
+from polybn.lp._ilp.scaling import objective_scale
 
 _SETTINGS = {
-    # SCIP sees only the rows found so far, so nothing may reason from the model as if it were complete.
+    # SCIP sees only the cuts found so far. Turn off everything that assumes the model to be complete.
     "misc/usesymmetry": 0,
     "misc/allowstrongdualreds": False,
     "presolving/maxrestarts": 0,
@@ -27,14 +27,14 @@ _SETTINGS = {
     "conflict/enable": False,
     # The run's own thread watches for Ctrl-C.
     "misc/catchctrlc": False,
-    # Zero-half cuts at every depth, also from dense rows, are the only cuts of SCIP's own that pay.
+    # Zero-half cuts at every depth, also from dense rows, are the only cuts of SCIP's own that save time.
     "separating/zerohalf/freq": 1,
     "separating/zerohalf/expbackoff": 1,
     "separating/zerohalf/maxrounds": 10,
     "separating/zerohalf/maxsepacuts": 50,
     "separating/zerohalf/maxrowdensity": 0.3,
     "separating/maxstallrounds": 3,
-    # The rows are dense and all of ones: pivots are dear, so strong branching is short, and scaling is idle.
+    # The rows are dense, so pivots are expensive and strong branching is kept short. Rows of ones need no scaling.
     "lp/pricing": "d",
     "lp/scaling": 0,
     "lp/solutionpolishing": 0,
@@ -43,14 +43,24 @@ _SETTINGS = {
 }
 
 
-# Some of the variables that rows are written in, their coefficients, and a lower or an upper side.
+# Positions in `cut_variables`, their coefficients, and a lower or an upper bound.
 Row = tuple[Ints, list[float], int | None, int | None]
 
 
 class FamilyModel:
-    """Minimises the negated score. Call `free` when done: SCIP's memory does not return by itself."""
+    """A SCIP model that minimises -score / `scale`. Call `free` when done, or SCIP's memory is not released.
 
-    def __init__(self, table: ScoreTable, rows: ClusterCuts, *, scip_heuristics: bool, binary: bool = True) -> None:
+    Attributes:
+        etas: SCIP's variable for each family.
+        cut_variables: The variables in which cuts are written.
+    """
+
+    @staticmethod
+    def memory(table: ScoreTable) -> float:
+        """Estimate the bytes of the model, before any cuts."""
+        return table.families * ILP_BYTES_PER_FAMILY
+
+    def __init__(self, table: ScoreTable, cuts: ClusterCuts, *, scip_heuristics: bool, binary: bool = True) -> None:
         self.table, self.children, self.binary = table, table.children(), binary
         self.scip = scip = Model()
         scip.hideOutput()
@@ -60,21 +70,22 @@ class FamilyModel:
             scip.setHeuristics(SCIP_PARAMSETTING.OFF)
         scip.setParams(_SETTINGS)
 
-        kind = "B" if binary else "C"
-        self.etas = np.fromiter((scip.addVar(vtype=kind, ub=1, obj=-s) for s in table.scores.tolist()), dtype=object)
+        self.scale = objective_scale(table.scores)
+        kind, costs = "B" if binary else "C", (-table.scores / self.scale).tolist()
+        self.etas = np.fromiter((scip.addVar(vtype=kind, ub=1, obj=cost) for cost in costs), dtype=object)
         self._terms = np.fromiter((Term(eta) for eta in self.etas), dtype=object)
-        self._transformed = self.etas
+        self._transformed_etas = self.etas
         for first, end in zip(table.starts[:-1], table.starts[1:], strict=True):
             scip.addCons(self._sum(np.arange(first, end)) == 1)
         self._totals: list[tuple[Any, Ints]] = []
-        self.row_variables = self._add_variables()
-        terms = np.fromiter((Term(variable) for variable in self.row_variables), dtype=object)
-        for which, weights, lower, upper in self._linear(rows):
+        self.cut_variables = self._add_variables()
+        terms = np.fromiter((Term(variable) for variable in self.cut_variables), dtype=object)
+        for which, weights, lower, upper in self._as_rows(cuts):
             total: Any = Expr(dict(zip(terms[which].tolist(), weights, strict=True)))
             scip.addCons(total >= lower if upper is None else total <= upper, dynamic=True, removable=True)
 
     def _add_variables(self) -> NDArray[Any]:
-        """Add those to branch on, and return those that rows are written in."""
+        """Add the variables to branch on, and return the variables in which cuts are written."""
         candidates = self.table.candidate_parents()
         for child, parent in np.argwhere(candidates & candidates.T).tolist():
             first, end = self.table.starts[child : child + 2]
@@ -82,14 +93,14 @@ class FamilyModel:
         return self.etas
 
     def _add_total(self, families: Ints, priority: int) -> Any:
-        """A binary that equals the sum of some families."""
+        """Add a binary that equals the sum of some families."""
         total = self.scip.addVar(vtype="B")
         self.scip.chgVarBranchPriority(total, priority)
         self.scip.addCons(self._sum(families) - total == 0)
         self._totals.append((total, families))
         return total
 
-    def restrict(self, weights: Ints, limit: int) -> None:
+    def add_constraint(self, weights: Ints, limit: int) -> None:
         """Add Σ weights · η ≤ limit."""
         used, scale = np.flatnonzero(weights), max(int(np.abs(weights).max()) >> 10, 1)
         total = Expr(dict(zip(self._terms[used].tolist(), (weights[used] / scale).tolist(), strict=True)))
@@ -98,49 +109,56 @@ class FamilyModel:
     def _sum(self, families: Ints) -> Any:
         return Expr(dict.fromkeys(self._terms[families].tolist(), 1.0))
 
-    def _linear(self, rows: ClusterCuts) -> Iterator[Row]:
-        """Each row that some choice could violate."""
-        forms = zip(*sparser_forms(rows, self.children, self.table.masks), rows.ranks, rows.limits(), strict=True)
-        for terms, covering, rank, limit in forms:
+    def _as_rows(self, cuts: ClusterCuts) -> Iterator[Row]:
+        """Yield the row of each cut, unless no choice could violate it."""
+        forms = zip(*sparser_forms(cuts, self.children, self.table.masks), cuts.k, cuts.limits(), strict=True)
+        for terms, covering, k, limit in forms:
             which = np.flatnonzero(terms)
             if covering:
-                yield which, [1.0] * len(which), int(rank), None
+                yield which, [1.0] * len(which), int(k), None
             elif len(which) > limit:
                 yield which, [1.0] * len(which), None, int(limit)
 
     def start_solving(self) -> None:
-        self._transformed = np.fromiter(map(self.scip.getTransformedVar, self.etas), dtype=object)
-        self._in_cuts = np.fromiter(map(self.scip.getTransformedVar, self.row_variables), dtype=object)
+        """Look up the variables of SCIP's transformed problem, which exists only once the search has begun."""
+        self._transformed_etas = np.fromiter(map(self.scip.getTransformedVar, self.etas), dtype=object)
+        self._transformed_cut_variables = np.fromiter(
+            map(self.scip.getTransformedVar, self.cut_variables), dtype=object
+        )
 
     def lp_weights(self) -> Floats:
-        return np.array([eta.getLPSol() for eta in self._transformed])
+        """Return each family's value in the current LP solution."""
+        return np.array([eta.getLPSol() for eta in self._transformed_etas])
 
     def chosen(self, solution: Any) -> Ints:
-        """The families that are 1 in a solution; None stands for that of the current node."""
+        """Return the families that are 1 in a solution. None stands for the solution at the current node."""
         value = self.scip.getSolVal
         return np.flatnonzero([value(solution, eta) > 0.5 for eta in self.etas])
 
     def solution(self, choice: Ints, heuristic: Any = None) -> Any:
+        """Convert a network to a SCIP solution."""
         solution, is_chosen = self.scip.createOrigSol(heuristic), np.zeros(len(self.etas), dtype=bool)
         is_chosen[choice] = True
         for variable in [*self.etas[choice], *(total for total, terms in self._totals if is_chosen[terms].any())]:
             self.scip.setSolVal(solution, variable, 1.0)
         return solution
 
-    def broken_cluster(self, solution: Any) -> ClusterCuts:
-        """The variables that an integer solution leaves in or behind a cycle, as one row, or no row for a DAG."""
-        return self._stuck(self.chosen(solution))
+    def violated_cluster(self, solution: Any) -> ClusterCuts:
+        """Return one cut that an integer solution violates, or no cut if it is acyclic."""
+        return self._cyclic_part(self.chosen(solution))
 
-    def _stuck(self, families: Ints) -> ClusterCuts:
-        stuck = self.table.subset(families).any_acyclic_choice() < 0
-        return ClusterCuts(pack(stuck[None]), np.ones(1, dtype=np.int64)) if stuck.any() else no_rows(self.table)
+    def _cyclic_part(self, families: Ints) -> ClusterCuts:
+        """Return the cluster of the variables that are on a cycle or descend from one, if there are any."""
+        cyclic = self.table.subset(families).any_acyclic_choice() < 0
+        return ClusterCuts(pack(cyclic[None]), np.ones(1, dtype=np.int64)) if cyclic.any() else no_cuts(self.table)
 
-    def add_cuts(self, rows: ClusterCuts, *, force: bool) -> Any:
+    def add_cuts(self, cuts: ClusterCuts, *, force: bool) -> Any:
+        """Add cuts to the LP and to the cut pool. Return the result code for SCIP."""
         scip, outcome = self.scip, SCIP_RESULT.DIDNOTFIND
-        for which, weights, lower, upper in self._linear(rows):
+        for which, weights, lower, upper in self._as_rows(cuts):
             row = scip.createEmptyRowUnspec(lhs=lower, rhs=upper, local=False)
             scip.cacheRowExtensions(row)
-            for variable, weight in zip(self._in_cuts[which].tolist(), weights, strict=True):
+            for variable, weight in zip(self._transformed_cut_variables[which].tolist(), weights, strict=True):
                 scip.addVarToRow(row, variable, weight)
             scip.flushRowExtensions(row)
             infeasible = scip.addCut(row, forcecut=force)
@@ -153,4 +171,5 @@ class FamilyModel:
         return outcome
 
     def free(self) -> None:
+        """Release SCIP's memory."""
         self.scip.free()

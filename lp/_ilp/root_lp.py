@@ -1,4 +1,4 @@
-"""The root relaxation, solved on few columns: families are priced in, and rows are cut in and dropped when slack."""
+"""The root LP relaxation, by column generation and cutting planes. Cuts that stay slack are dropped."""
 
 import numpy as np
 from pyscipopt import LP, SCIP_LPPARAM
@@ -6,84 +6,105 @@ from pyscipopt import LP, SCIP_LPPARAM
 from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
-from polybn.lp._ilp.cluster_cuts import ClusterCuts, incidence, lagrangian, members, no_rows, sparser_forms
+from polybn._runtime.cost_model import (
+    LP_SECONDS_PER_ENTRY,
+    LP_SECONDS_PER_PIVOT,
+    ROOT_SECONDS_PER_FAMILY,
+    ROOT_SECONDS_PER_ROUND,
+    ROOT_SECONDS_PER_VARIABLE,
+)
+from polybn.lp._ilp.cluster_cuts import ClusterCuts, child_in_cluster, incidence, lagrangian, no_cuts, sparser_forms
 from polybn.lp._ilp.separation import Point
 
 _COLUMNS_PER_VARIABLE = 5
-_CUTS_PER_VARIABLE = 2
-_PRICED_OUT = 1e-7
-_IDLE_ROUNDS = 3
-# The LP interface holds the GIL, so it gets a few pivots at a time.
-_PIVOTS_PER_STEP = 100
+CUTS_PER_VARIABLE = 2
+_PRICING_TOLERANCE = 1e-7
+_MAX_SLACK_ROUNDS = 3
+# The LP interface holds the GIL, so each call is limited to a few pivots.
+PIVOTS_PER_STEP = 100
 
 
 def pivot_work(rows: int, columns: int) -> float:
-    """The nominal seconds of one simplex pivot."""
-    return 2e-5 + 4e-10 * min(rows, 500) * min(columns, 2000)
+    """Return the deterministic time of one simplex pivot."""
+    return LP_SECONDS_PER_PIVOT + LP_SECONDS_PER_ENTRY * min(rows, 500) * min(columns, 2000)
 
 
-class Root:
-    """`best` has the lowest bound so far, and `point` is the latest solution."""
+def convexity_lp(variables: int, sense: str) -> LP:
+    """Create an LP with no columns yet, and a row for each variable that makes the weights of its families sum to 1."""
+    lp, ones = LP(sense=sense), [1.0] * variables
+    lp.setIntParam(SCIP_LPPARAM.LPITLIM, PIVOTS_PER_STEP)
+    lp.setIntParam(SCIP_LPPARAM.PRESOLVING, 0)
+    lp.addRows([[] for _ in ones], lhss=ones, rhss=ones)
+    return lp
+
+
+class RootLP:
+    """The restricted master LP.
+
+    Attributes:
+        best: The lowest Lagrangian bound so far.
+        point: The latest LP solution.
+        work: The deterministic time so far.
+    """
 
     def __init__(self, state: SearchState, context: RunContext) -> None:
         self.state, self.context, self.table = state, context, state.table
         self.children = self.table.children()
-        self.rows, self.covering, self.idle = no_rows(self.table), np.zeros(0, dtype=bool), np.zeros(0, dtype=np.int64)
+        self.cuts = no_cuts(self.table)
+        # For each cut: whether its row has the covering form, and for how many rounds it has been slack.
+        self.covering, self.slack_rounds = np.zeros(0, dtype=bool), np.zeros(0, dtype=np.int64)
         self.columns = np.zeros(0, dtype=np.int64)
-        self.best = lagrangian(self.table, self.rows, np.zeros(0))
-        self.lp = LP(sense="minimize")
-        self.lp.setIntParam(SCIP_LPPARAM.LPITLIM, _PIVOTS_PER_STEP)
-        self.lp.setIntParam(SCIP_LPPARAM.PRESOLVING, 0)
+        self.best = lagrangian(self.table, self.cuts, np.zeros(0))
+        self.lp = convexity_lp(self.table.variables, "minimize")
         self.lp.setIntParam(SCIP_LPPARAM.SCALING, 0)
-        ones = [1.0] * self.table.variables
-        self.lp.addRows([[] for _ in ones], lhss=ones, rhss=ones)
         # The families of a known DAG keep the LP feasible.
-        self._add_columns(
-            np.union1d(state.incumbent, self._cheapest(self.best.reduced_costs, self.best.bound - state.score))
-        )
+        promising = self._lowest_reduced_costs(self.best.reduced_costs, self.best.bound - state.score)
+        self._add_columns(np.union1d(state.incumbent, promising))
         self.was_cut = True
         self.point: Point | None = None
         self.work = 0.0
 
     def step(self) -> bool:
-        """Solve, price and cut once. Return whether there is more to do."""
+        """Solve the LP, and add columns and cuts. Return whether any were added."""
         if not self._solve():
             return False
-        latest = lagrangian(self.table, self.rows, np.abs(self.lp.getDual()[self.table.variables :]))
+        latest = lagrangian(self.table, self.cuts, np.abs(self.lp.getDual()[self.table.variables :]))
         if latest.bound < self.best.bound:
             self.best = latest
             self.state.report_bound(latest.bound, "ilp")
 
         self.point = point = Point(self.table, self.columns, np.array(self.lp.getPrimal()))
-        cuts = point.cuts(_CUTS_PER_VARIABLE * self.table.variables)
-        held = np.full(self.table.variables, np.inf)
-        np.minimum.at(held, self.children[self.columns], latest.reduced_costs[self.columns])
-        columns = self._cheapest(latest.reduced_costs, held[self.children] - _PRICED_OUT)
-        self.idle = np.where(point.violations(self.rows) < -1e-6, self.idle + 1, 0)
-        self._drop_rows(self.idle >= _IDLE_ROUNDS)
+        cuts = point.cuts(CUTS_PER_VARIABLE * self.table.variables)
+        lowest_in_lp = np.full(self.table.variables, np.inf)
+        np.minimum.at(lowest_in_lp, self.children[self.columns], latest.reduced_costs[self.columns])
+        columns = self._lowest_reduced_costs(latest.reduced_costs, lowest_in_lp[self.children] - _PRICING_TOLERANCE)
+        self.slack_rounds = np.where(point.violations(self.cuts) < -1e-6, self.slack_rounds + 1, 0)
+        self._drop_cuts(self.slack_rounds >= _MAX_SLACK_ROUNDS)
         self._add_columns(columns)
-        self._add_rows(cuts)
+        self._add_cuts(cuts)
         self.was_cut = cuts.size > 0
-        self._spend(2e-3 + 1e-4 * self.table.variables + 1e-7 * self.table.families)
+        work = ROOT_SECONDS_PER_ROUND + ROOT_SECONDS_PER_VARIABLE * self.table.variables
+        self._add_work(work + ROOT_SECONDS_PER_FAMILY * self.table.families)
         return bool(len(columns) or cuts.size)
 
-    def _spend(self, work: float) -> None:
+    def _add_work(self, work: float) -> None:
         self.work += work
         self.context.add_work(work)
 
     def _solve(self) -> bool:
-        """Whether the LP reached its optimum. If it is numerically too hard, the tree takes over from here."""
+        """Return whether the LP reached its optimum. After numerical trouble, branch and cut continues instead."""
         for _ in range(100 + self.lp.nrows()):
             try:
                 self.lp.solve(dual=self.was_cut)
             except Exception:  # PySCIPOpt raises nothing more specific
                 return False
-            self._spend(self.lp.getNIterations() * pivot_work(self.lp.nrows(), len(self.columns)))
-            if self.lp.isOptimal() or self.lp.getNIterations() < _PIVOTS_PER_STEP:
+            self._add_work(self.lp.getNIterations() * pivot_work(self.lp.nrows(), len(self.columns)))
+            if self.lp.isOptimal() or self.lp.getNIterations() < PIVOTS_PER_STEP:
                 break
         return bool(self.lp.isOptimal())
 
-    def _cheapest(self, reduced_costs: Floats, below: Floats | float) -> Ints:
+    def _lowest_reduced_costs(self, reduced_costs: Floats, below: Floats | float) -> Ints:
+        """Select for each variable the few families with the lowest reduced costs under `below`."""
         families = np.flatnonzero(reduced_costs < below)
         families = families[np.lexsort((reduced_costs[families], self.children[families]))]
         children = self.children[families]
@@ -91,29 +112,30 @@ class Root:
 
     def _add_columns(self, families: Ints) -> None:
         children = self.children[families]
-        counts = incidence(self.rows, children, self.table.masks[families])
-        terms = counts ^ (members(self.rows, children) & self.covering[:, None])
+        counts = incidence(self.cuts, children, self.table.masks[families])
+        # The covering form has the other families of the cluster's members.
+        terms = counts ^ (child_in_cluster(self.cuts, children) & self.covering[:, None])
         convexity = children == np.arange(self.table.variables)[:, None]
         self.lp.addCols(_entries(np.vstack([convexity, terms]).T), objs=(-self.table.scores[families]).tolist())
         self.columns = np.concatenate([self.columns, families])
 
-    def _add_rows(self, rows: ClusterCuts) -> None:
-        terms, covering = sparser_forms(rows, self.children[self.columns], self.table.masks[self.columns])
-        lower = np.where(covering, rows.ranks, -self.lp.infinity())
-        upper = np.where(covering, self.lp.infinity(), rows.limits())
+    def _add_cuts(self, cuts: ClusterCuts) -> None:
+        terms, covering = sparser_forms(cuts, self.children[self.columns], self.table.masks[self.columns])
+        lower = np.where(covering, cuts.k, -self.lp.infinity())
+        upper = np.where(covering, self.lp.infinity(), cuts.limits())
         self.lp.addRows(_entries(terms), lhss=lower.tolist(), rhss=upper.tolist())
-        self.rows, self.covering = self.rows.joined(rows), np.concatenate([self.covering, covering])
-        self.idle = np.concatenate([self.idle, np.zeros_like(rows.ranks)])
+        self.cuts, self.covering = self.cuts.joined(cuts), np.concatenate([self.covering, covering])
+        self.slack_rounds = np.concatenate([self.slack_rounds, np.zeros_like(cuts.k)])
 
-    def _drop_rows(self, dropped: Flags) -> None:
-        edges = np.flatnonzero(np.diff(dropped, prepend=False, append=False)) + self.table.variables
-        for first, end in edges.reshape(-1, 2)[::-1].tolist():
+    def _drop_cuts(self, dropped: Flags) -> None:
+        run_ends = np.flatnonzero(np.diff(dropped, prepend=False, append=False)) + self.table.variables
+        for first, end in run_ends.reshape(-1, 2)[::-1].tolist():
             self.lp.delRows(first, end - 1)
         kept = np.flatnonzero(~dropped)
-        self.rows, self.covering, self.idle = self.rows.pick(kept), self.covering[kept], self.idle[kept]
+        self.cuts, self.covering, self.slack_rounds = self.cuts.pick(kept), self.covering[kept], self.slack_rounds[kept]
 
 
 def _entries(matrix: Flags) -> list[list[tuple[int, float]]]:
-    """Each line of a 0/1 matrix in the form that the LP interface takes."""
+    """Convert each row of a 0/1 matrix to the sparse form that the LP interface takes."""
     pairs = np.fromiter(((index, 1.0) for index in range(matrix.shape[1])), dtype=object)
     return [pairs[line].tolist() for line in matrix]

@@ -1,9 +1,9 @@
-"""Finding rows that a fractional point violates.
+"""Separation: finding the cuts that a fractional point violates.
 
-A cluster C is violated when its *escape*, the weight of its members' families with no parent in C, is below 1. The
-least escape is NP-hard to find, and the clusters that matter on dense tables are large. So a tabu search walks from
-each variable over the support of the point, putting one variable in or out at a step. It may miss a violated cluster,
-which weakens a bound and nothing else: integer points are checked exactly.
+The *cover* of a set C is the total weight of its members' families that have no parent in C. The cluster inequality
+says that it is at least 1. Minimising it is NP-hard, and on dense tables the violated clusters are large. So a tabu
+search starts from each variable, and adds or removes one variable in each step. It may miss a violated cluster. That
+only weakens a bound, because integer points are checked exactly.
 """
 
 from typing import NamedTuple
@@ -23,27 +23,31 @@ _CLUSTERS_PER_ROOT = 2
 
 
 class Support(NamedTuple):
-    """The families of positive weight, with lists by variable, of parents by family, and of families by parent."""
+    """The families with positive weight, in compressed sparse rows.
+
+    `starts` delimits each child's families, `parent_starts` delimits each family's entries in `parents`, and
+    `family_starts` delimits each parent's entries in `families`.
+    """
 
     starts: Ints
     children: Ints
     weights: Floats
     parent_starts: Ints
     parents: Ints
-    user_starts: Ints
-    users: Ints
+    family_starts: Ints
+    families: Ints
 
 
-class _Walk(NamedTuple):
-    inside: Ints
-    hits: Ints  # each family's parents inside
-    own: Floats  # the weight of a variable's families with no parent inside
-    pull: Floats  # the weight of the members' families that have this parent, and no other inside
-    frozen_until: Ints
+class _TabuState(NamedTuple):
+    inside: Ints  # 1 for each variable in the current set, and 0 for the others
+    parents_inside: Ints  # for each family, how many of its parents are in the set
+    own_cover: Floats  # for each variable, the weight of its families with no parent in the set
+    blocked: Floats  # for each variable, the weight of the members' families with it as parent and no other in the set
+    tabu_until: Ints  # for each variable, the last step at which it may not be flipped
 
 
 class Point:
-    """A point of the relaxation, from the weights of some families."""
+    """A fractional point in η, given by the weights of some families."""
 
     def __init__(self, table: ScoreTable, families: Ints, weights: Floats) -> None:
         positive = np.flatnonzero(weights > _ZERO)
@@ -62,45 +66,47 @@ class Point:
             owners[by_parent],
         )
 
-    def violations(self, rows: ClusterCuts) -> Floats:
-        return incidence(rows, self.children, self.masks) @ self.support.weights - rows.limits()
+    def violations(self, cuts: ClusterCuts) -> Floats:
+        """Return by how much the point violates each cut. A negative value is slack."""
+        return incidence(cuts, self.children, self.masks) @ self.support.weights - cuts.limits()
 
     def violated_clusters(self) -> ClusterCuts:
+        """Find violated cluster inequalities by tabu search."""
         variables = len(self.support.starts) - 1
-        inside, frozen_until = np.zeros((2, variables), dtype=np.int64)
-        own = np.bincount(self.children, self.support.weights, variables).astype(float)
-        walk = _Walk(inside, np.zeros_like(self.families), own, np.zeros(variables), frozen_until)
+        inside, tabu_until = np.zeros((2, variables), dtype=np.int64)
+        own_cover = np.bincount(self.children, self.support.weights, variables).astype(float)
+        tabu = _TabuState(inside, np.zeros_like(self.families), own_cover, np.zeros(variables), tabu_until)
         found = np.zeros((variables, _CLUSTERS_PER_ROOT, self.masks.shape[1]), dtype=np.int64)
-        _find_clusters(self.support, walk, _STEPS, found)
+        _find_clusters(self.support, tabu, _STEPS, found)
         sets = found[found.any(axis=2)]
         sets = sets[_distinct(sets)[0]]
         return ClusterCuts(sets, np.ones(len(sets), dtype=np.int64))
 
     def violated_imset_bounds(self) -> ClusterCuts:
-        """The violated rows c(T) ≤ 1 with |T| of 3 or 4. Those with |T| = 2 are clusters."""
+        """Find all violated inequalities c(T) ≤ 1 with |T| of 3 or 4. Those with |T| = 2 are clusters."""
         counts = np.diff(self.support.parent_starts)
-        room = int((counts * (counts * counts - 1) // 6).sum())
-        sets, weights = np.zeros((room, self.masks.shape[1]), dtype=np.int64), np.empty(room)
+        count = int((counts * (counts * counts - 1) // 6).sum())
+        sets, weights = np.zeros((count, self.masks.shape[1]), dtype=np.int64), np.empty(count)
         _list_subsets(self.support, sets, weights)
         first, which = _distinct(sets)
         violated = sets[first[np.bincount(which, weights) > 1 + _VIOLATION]]
         return ClusterCuts(violated, sizes(violated) - 1)
 
-    def cuts(self, most: int) -> ClusterCuts:
-        """The most violated rows of both kinds."""
-        rows = self.violated_clusters().joined(self.violated_imset_bounds())
-        return rows.pick(np.argsort(-self.violations(rows) / np.sqrt(sizes(rows.sets)), kind="stable")[:most])
+    def cuts(self, max_cuts: int) -> ClusterCuts:
+        """Return the most violated cuts of both kinds, relative to the root of their size."""
+        cuts = self.violated_clusters().joined(self.violated_imset_bounds())
+        return cuts.pick(np.argsort(-self.violations(cuts) / np.sqrt(sizes(cuts.sets)), kind="stable")[:max_cuts])
 
 
 def _distinct(sets: Ints) -> tuple[Ints, Ints]:
-    """The first row of each distinct set, and for each row the number of its set."""
+    """Return the first row of each distinct set, and for each row the number of its set."""
     keys = sets.view(f"V{8 * sets.shape[1]}") if sets.shape[1] > 1 else sets
     return np.unique(keys.ravel(), return_index=True, return_inverse=True)[1:]
 
 
 @kernel
 def _list_subsets(support: Support, sets: Ints, weights: Floats) -> None:
-    """Each family's weight at every set of its child and two or three of its parents."""
+    """List each set of a child and two or three of its parents, with the weight of that family."""
     count = 0
     for child in range(len(support.starts) - 1):
         for family in range(support.starts[child], support.starts[child + 1]):
@@ -118,67 +124,67 @@ def _list_subsets(support: Support, sets: Ints, weights: Floats) -> None:
 
 
 @kernel
-def _find_clusters(support: Support, walk: _Walk, steps: int, found: Ints) -> None:
-    """For each variable, the last few of a run of ever more violated clusters that hold it."""
-    for root in range(len(walk.inside)):
-        escape, target, hits = _flip(support, walk, root), 1 - _VIOLATION, 0
+def _find_clusters(support: Support, tabu: _TabuState, steps: int, found: Ints) -> None:
+    """Search from each variable, and keep the few most violated clusters that the search passes."""
+    for root in range(len(tabu.inside)):
+        cover, target, recorded = _flip(support, tabu, root), 1 - _VIOLATION, 0
         for step in range(1, steps):
-            variable = _best_flip(walk, root, step, target - escape)
+            variable = _best_flip(tabu, root, step, target - cover)
             if variable < 0:
                 break
-            escape += _flip(support, walk, variable)
-            walk.frozen_until[variable] = step + 2 + step % _TENURE
-            if escape < target:
-                target = escape - _VIOLATION
-                _record(walk, found[root], hits % found.shape[1])
-                hits += 1
-        for variable in range(len(walk.inside)):
-            walk.frozen_until[variable] = 0
-            if walk.inside[variable]:
-                _flip(support, walk, variable)
+            cover += _flip(support, tabu, variable)
+            tabu.tabu_until[variable] = step + 2 + step % _TENURE
+            if cover < target:
+                target = cover - _VIOLATION
+                _record(tabu, found[root], recorded % found.shape[1])
+                recorded += 1
+        for variable in range(len(tabu.inside)):
+            tabu.tabu_until[variable] = 0
+            if tabu.inside[variable]:
+                _flip(support, tabu, variable)
 
 
 @inlined
-def _best_flip(walk: _Walk, root: int, step: int, needed: float) -> int:
-    """The flip that lowers the escape most, or -1. A frozen variable counts only if it changes it by below `needed`."""
+def _best_flip(tabu: _TabuState, root: int, step: int, needed: float) -> int:
+    """Return the flip that lowers the cover most, or -1. A tabu variable must change it by less than `needed`."""
     chosen, least = -1, np.inf
-    for variable in range(len(walk.inside)):
-        if not (walk.inside[variable] or walk.pull[variable] > _ZERO):
+    for variable in range(len(tabu.inside)):
+        if not (tabu.inside[variable] or tabu.blocked[variable] > _ZERO):
             continue
-        change = walk.own[variable] - walk.pull[variable] + _ZERO
-        change = -change if walk.inside[variable] else change
-        if change < least and variable != root and (walk.frozen_until[variable] < step or change < needed):
+        change = tabu.own_cover[variable] - tabu.blocked[variable] + _ZERO
+        change = -change if tabu.inside[variable] else change
+        if change < least and variable != root and (tabu.tabu_until[variable] < step or change < needed):
             chosen, least = variable, change
     return chosen
 
 
 @helper
-def _flip(support: Support, walk: _Walk, variable: int) -> float:
-    """Put a variable in or out, and return the change of the escape."""
-    sign = -1 if walk.inside[variable] else 1
-    change = sign * (walk.own[variable] - walk.pull[variable])
-    for family in support.users[support.user_starts[variable] : support.user_starts[variable + 1]]:
-        child, others = support.children[family], walk.hits[family] - walk.inside[variable]
+def _flip(support: Support, tabu: _TabuState, variable: int) -> float:
+    """Add a variable to the set or remove it, and return the change of the cover."""
+    sign = -1 if tabu.inside[variable] else 1
+    change = sign * (tabu.own_cover[variable] - tabu.blocked[variable])
+    for family in support.families[support.family_starts[variable] : support.family_starts[variable + 1]]:
+        child, others = support.children[family], tabu.parents_inside[family] - tabu.inside[variable]
         if others == 0:
-            walk.own[child] -= sign * support.weights[family]
-        if others <= 1 and walk.inside[child]:
+            tabu.own_cover[child] -= sign * support.weights[family]
+        if others <= 1 and tabu.inside[child]:
             for parent in support.parents[support.parent_starts[family] : support.parent_starts[family + 1]]:
-                if parent != variable and others == walk.inside[parent]:
-                    walk.pull[parent] -= sign * support.weights[family]
-        walk.hits[family] += sign
+                if parent != variable and others == tabu.inside[parent]:
+                    tabu.blocked[parent] -= sign * support.weights[family]
+        tabu.parents_inside[family] += sign
     for family in range(support.starts[variable], support.starts[variable + 1]):
-        if walk.hits[family] <= 1:
+        if tabu.parents_inside[family] <= 1:
             for parent in support.parents[support.parent_starts[family] : support.parent_starts[family + 1]]:
-                if walk.hits[family] == walk.inside[parent]:
-                    walk.pull[parent] += sign * support.weights[family]
-    walk.inside[variable] += sign
+                if tabu.parents_inside[family] == tabu.inside[parent]:
+                    tabu.blocked[parent] += sign * support.weights[family]
+    tabu.inside[variable] += sign
     return float(change)
 
 
 @inlined
-def _record(walk: _Walk, sets: Ints, row: int) -> None:
+def _record(tabu: _TabuState, sets: Ints, row: int) -> None:
     for word in range(sets.shape[1]):
         sets[row, word] = 0
-    for variable in range(len(walk.inside)):
-        if walk.inside[variable]:
+    for variable in range(len(tabu.inside)):
+        if tabu.inside[variable]:
             flip(sets, row, variable)

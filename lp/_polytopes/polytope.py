@@ -182,7 +182,7 @@ def polytope(variables: Variables, *, space: Space = "characteristic") -> Polyto
     """Define the convex hull of all DAGs on a few variables.
 
     Args:
-        variables: Two to five names, or their number, which stands for a, b, c, … `facets` and `edges` need four or fewer.
+        variables: Two to five names, or their number, which stands for a, b, c, … Facets need four or fewer.
         space: "family", "standard" or "characteristic".
 
     Returns:

@@ -12,11 +12,7 @@ from functools import cache
 from itertools import combinations
 from typing import Any, Unpack
 
-from polybn._api.keywords import (
-    DataKeywords,
-    split_options,
-    takes_options,
-)
+from polybn._api.keywords import DataKeywords, split_options, takes_options
 from polybn._core.errors import DataError, OptionError, emit, listed
 from polybn._core.public import public
 from polybn._data.encoding import Data, Dataset
@@ -25,18 +21,28 @@ from polybn._problem.inputs import choose_score, read_input
 from polybn._problem.problem import Problem
 from polybn._scores.base import Score
 from polybn._scores.reference import family_score
-from polybn.lp._imsets.vectors import Members, Network, as_members, characteristic_imset, subsets
+from polybn.lp._imsets.spaces import Members, as_members, subsets
+from polybn.lp._imsets.vectors import Network, characteristic_imset
 
 
 @public("polybn.lp")
 class DataVector:
-    """The coefficients of a score. Each is computed when it is asked for, so any number of variables will do.
+    """The coefficients of a score, which is both s - ⟨t, u⟩ and empty + ⟨r, c⟩. Returned by `data_vector`.
+
+    Each coefficient is computed when it is read, so there is no limit on the number of variables.
 
     Attributes:
-        variables: The names.
-        t: By set, the coefficients in s - ⟨t, u⟩. Those of the sets of fewer than two variables are 0.
-        r: By set of two or more, the coefficients in empty + ⟨r, c⟩.
+        variables: The names of the variables.
+        t: The coefficient of each set in the form in u. It is 0 for a set of fewer than two variables.
+        r: The coefficient of each set of two or more variables in the form in c.
         empty: The score of the graph without edges.
+
+    Examples:
+        The coefficient of a pair is the gain from that edge alone.
+
+        >>> vector = polybn.lp.data_vector(polybn.datasets.asia(1000)[0])
+        >>> vector.r["smoke", "bronc"] > 0
+        True
     """
 
     def __init__(self, data: Dataset, score: Score) -> None:
@@ -53,7 +59,23 @@ class DataVector:
         return self.empty + self._t(frozenset(self.variables))
 
     def score(self, point: Network) -> float:
-        """Of a DAG or of any point, by the form in c. The form in u cancels badly when there are many variables."""
+        """Evaluate the score as empty + ⟨r, c⟩. With many variables, that is more accurate than the form in u.
+
+        Args:
+            point: A DAG, a result, a list of (parent, child) pairs, or a `Vector` in any space.
+
+        Returns:
+            The score of the DAG, or the value of the affine function at a fractional point.
+
+        Raises:
+            OptionError: The point has an unknown variable, or is a graph with a cycle.
+            DataError: There are too few rows to score one of its sets.
+
+        Examples:
+            >>> data, truth = polybn.datasets.asia(1000)
+            >>> abs(polybn.lp.data_vector(data).score(truth) - polybn.score_dag(data, truth)) < 1e-6
+            True
+        """
         return self.empty + math.fsum(self.r[key] * value for key, value in characteristic_imset(point).items())
 
     def __repr__(self) -> str:
@@ -63,7 +85,7 @@ class DataVector:
         order = tuple(sorted(self._numbers[name] for name in members))
         total = math.fsum(self._family(v, order[:place]) - self._family(v, ()) for place, v in enumerate(order))
         if not math.isfinite(total):
-            raise DataError(f"The data are too few to score a complete graph on {listed(sorted(members, key=str))}.")
+            raise DataError(f"There are too few rows to score a complete graph on {listed(sorted(members, key=str))}.")
         return total
 
     def _r(self, members: Members) -> float:
@@ -71,20 +93,22 @@ class DataVector:
 
 
 class _BySet(Mapping[Members, float]):
-    def __init__(self, names: tuple[Hashable, ...], least: int, value: Callable[[Members], float]) -> None:
-        self._names, self._least, self._value = names, least, value
+    """A mapping from the sets of at least `min_size` names, whose values are computed when they are read."""
+
+    def __init__(self, names: tuple[Hashable, ...], min_size: int, value: Callable[[Members], float]) -> None:
+        self._names, self._min_size, self._value = names, min_size, value
 
     def __getitem__(self, key: Any) -> float:
-        if len(members := as_members(key)) < self._least:
+        if len(members := as_members(key)) < self._min_size:
             raise KeyError(key)
         return self._value(members)
 
     def __iter__(self) -> Iterator[Members]:
-        sizes = range(self._least, len(self._names) + 1)
+        sizes = range(self._min_size, len(self._names) + 1)
         return (frozenset(members) for size in sizes for members in combinations(self._names, size))
 
     def __len__(self) -> int:
-        return sum(math.comb(len(self._names), size) for size in range(self._least, len(self._names) + 1))
+        return sum(math.comb(len(self._names), size) for size in range(self._min_size, len(self._names) + 1))
 
     def __repr__(self) -> str:
         return (
@@ -94,11 +118,28 @@ class _BySet(Mapping[Members, float]):
 
 @takes_options
 def data_vector(data: Data, **options: Unpack[DataKeywords]) -> DataVector:
-    """A score-equivalent score as an affine function of u and of c. The options are those of `solve`."""
+    """Express a score-equivalent score as an affine function of the imsets u and c.
+
+    Args:
+        data: Data as for `solve`, with all columns discrete or all continuous.
+        **options: `score` and the data options of `solve`.
+
+    Returns:
+        A `DataVector`, whose coefficients are computed when they are read.
+
+    Raises:
+        OptionError: The score is not score equivalent, the columns have mixed types, or `data` is local scores.
+        DataError: As for `solve`.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(1000)
+        >>> polybn.lp.data_vector(data, score="bic")
+        <DataVector: bic, 8 variables>
+    """
     problem_options, context = split_options(data, options)
     source = read_input(data, problem_options, context)
     if isinstance(source, Problem):
-        raise OptionError("The data vector needs the data, and this is a table of local scores.")
+        raise OptionError("data_vector needs the data, not a table of local scores.")
     chosen = choose_score(source, problem_options)
     if not chosen.is_score_equivalent:
         raise OptionError(
@@ -106,7 +147,9 @@ def data_vector(data: Data, **options: Unpack[DataKeywords]) -> DataVector:
             "as bic or bdeu."
         )
     if len(set(source.types)) > 1:
-        raise OptionError("A score of mixed data is not defined for every DAG, so it has no data vector.")
+        raise OptionError(
+            "A score of mixed data is not defined for every DAG, so it has no data vector. Use columns of one type."
+        )
     for warning in context.warnings:
         emit(warning)
     return DataVector(source, chosen)

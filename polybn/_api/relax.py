@@ -4,11 +4,7 @@ from collections.abc import Iterable
 from itertools import compress
 from typing import Literal, Unpack
 
-from polybn._api.keywords import (
-    SearchKeywords,
-    split_options,
-    takes_options,
-)
+from polybn._api.keywords import SearchKeywords, split_options, takes_options
 from polybn._api.pipeline import build_result
 from polybn._core.bitset import Ints, unpack
 from polybn._core.errors import StoppedError, unknown
@@ -22,12 +18,14 @@ from polybn._solver.constrained import problem_under
 from polybn._solver.engines import ENGINES, Plan
 from polybn._solver.search import Search
 from polybn.lp._ilp.cutting_planes import Step, cutting_planes
-from polybn.lp._ilp.side_constraints import LinearConstraint, linear_rows, side_of
+from polybn.lp._ilp.side_constraints import LinearConstraint, linear_constraints, tabulate
 from polybn.lp._imsets import catalogue
-from polybn.lp._imsets.inequality import Cluster, Inequality, as_inequality, as_list, made
-from polybn.lp._imsets.vectors import Members, Number, trusted
+from polybn.lp._imsets.cluster import Cluster
+from polybn.lp._imsets.inequality import Inequality, as_inequality, as_list, unchecked_inequality
+from polybn.lp._imsets.spaces import Members, Number
+from polybn.lp._imsets.vectors import unchecked_vector
 
-_WHOLE = 1e-7
+_INTEGRALITY = 1e-7
 
 
 @takes_options
@@ -38,39 +36,55 @@ def relax(
     method: Literal["auto", "dp", "ilp"] = "dp",
     **options: Unpack[SearchKeywords],
 ) -> Relaxation:
-    """Solve the linear relaxation by cutting planes, and compare it with the optimum.
+    """Solve the linear relaxation of the search by cutting planes, and compare its bound with the optimum.
 
     Args:
+        data: Data or local scores, as for `solve`.
         inequalities: Names of families, as in `polybn.lp.inequalities`, and inequalities of your own. Non-negativity
-            and convexity always hold, and imply the equalities and the specific inequalities.
-        method: How the optimum is found. The other options are those of `solve`.
+            and convexity always hold, and they imply the equalities and the specific inequalities.
+        method: The method that finds the optimum: "dp", "ilp" or "auto".
+        **options: The options of `solve` from `score` on, except `inequalities`.
+
+    Returns:
+        A `Relaxation`, with the bound, the fractional point and the cuts of each round.
+
+    Raises:
+        ConstraintError: No point satisfies all the inequalities.
+        StoppedError: The time limit or Ctrl-C ended the run before the first LP was solved.
+        PolybnError: As for `solve`.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(1000)
+        >>> relaxed = polybn.lp.relax(data, inequalities=["cluster", "c(tub,lung,either) <= 1"])
+        >>> relaxed.status, relaxed.rounds[0].bound > relaxed.bound > relaxed.best.score - 1e-6
+        ('optimal', True)
     """
     if method not in ENGINES:
         raise unknown("method", method, ENGINES)
-    kinds = {entry for entry in as_list(inequalities) if catalogue.is_name(entry)}
-    for kind in kinds.difference(catalogue.FAMILIES):
-        raise unknown("family of inequalities", kind, catalogue.FAMILIES)
-    own = [as_inequality(entry) for entry in as_list(inequalities) if not catalogue.is_name(entry)]
+    kinds = {entry for entry in as_list(inequalities) if catalogue.is_family_name(entry)}
+    if unknown_kinds := kinds.difference(catalogue.FAMILIES):
+        raise unknown("family of inequalities", min(unknown_kinds), catalogue.FAMILIES)
+    own = [as_inequality(entry) for entry in as_list(inequalities) if not catalogue.is_family_name(entry)]
     problem_options, context = split_options(data, options)
     rounds: list[Round] = []
 
     def start() -> tuple[Problem, list[LinearConstraint], Search]:
-        # In every named family a subset weighs no more than its superset, so pruning does not move their bounds.
-        problem, rows = problem_under(read_input(data, problem_options, context), own, problem_options, context)
+        # The inequalities of every named family are monotone, so pruning does not change the bounds that they give.
+        problem, constraints = problem_under(read_input(data, problem_options, context), own, problem_options, context)
         if "non-specific" in kinds:
-            rows += linear_rows(catalogue.inequalities("non-specific", problem.names), problem.names)
-        return problem, rows, Search(problem.table, Plan(method))
+            constraints += linear_constraints(catalogue.inequalities("non-specific", problem.names), problem.names)
+        return problem, constraints, Search(problem.table, Plan(method))
 
     def run() -> None:
         with context.stage("cutting planes"):
-            for step in cutting_planes(problem.table, kinds, side_of(rows, problem.table, context), context):
-                rounds.append(_round(problem, step, rows))
+            for step in cutting_planes(problem.table, kinds, tabulate(constraints, problem.table, context), context):
+                rounds.append(_round(problem, step, constraints))
         search.run(context)
 
     def describe() -> str:
         return f"bound {rounds[-1].bound:.3f}" if rounds and rounds[-1].cuts else search.describe()
 
-    problem, rows, search = run_to_end(start, context)
+    problem, constraints, search = run_to_end(start, context)
     supervise(run, context, describe)
     if not (finished := tuple(rounds)):
         raise StoppedError("The run was stopped before the first LP was solved.", context.stop_reason == "interrupted")
@@ -79,18 +93,19 @@ def relax(
 
 
 def _round(problem: Problem, step: Step, pool: list[LinearConstraint]) -> Round:
+    """Express a step in the names of the variables."""
     table, names = problem.table, problem.names
 
     def named(masks: Ints) -> list[Members]:
         return [frozenset(compress(names, flags)) for flags in unpack(masks, len(names))]
 
     children = [names[child] for child in table.children()[step.families]]
-    weights: list[Number] = [1.0 if weight > 1 - _WHOLE else weight for weight in step.weights.tolist()]
+    weights: list[Number] = [1.0 if weight > 1 - _INTEGRALITY else weight for weight in step.weights.tolist()]
     keys = zip(children, named(table.masks[step.families]), strict=True)
-    cuts = [pool[row].inequality for row in step.from_pool]
-    for members, rank in zip(named(step.rows.sets), step.rows.ranks.tolist(), strict=True):
-        if 1 < rank == len(members) - 1:
-            cuts.append(made({members: 1}, "<=", 1, "characteristic", names))
+    cuts = [pool[constraint].inequality for constraint in step.from_pool]
+    for members, k in zip(named(step.cuts.sets), step.cuts.k.tolist(), strict=True):
+        if 1 < k == len(members) - 1:
+            cuts.append(unchecked_inequality({members: 1}, "<=", 1, "characteristic", names))
         else:
-            cuts.append(Cluster(members, k=rank, variables=names))
-    return Round(step.bound, trusted(dict(zip(keys, weights, strict=True)), "family", names), tuple(cuts))
+            cuts.append(Cluster(members, k=k, variables=names))
+    return Round(step.bound, unchecked_vector(dict(zip(keys, weights, strict=True)), "family", names), tuple(cuts))

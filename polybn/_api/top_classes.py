@@ -3,11 +3,7 @@
 from dataclasses import replace
 from typing import Unpack, cast
 
-from polybn._api.keywords import (
-    SearchKeywords,
-    split_options,
-    takes_options,
-)
+from polybn._api.keywords import SearchKeywords, split_options, takes_options
 from polybn._api.pipeline import build_result
 from polybn._core.errors import whole_number
 from polybn._data.encoding import Data
@@ -21,10 +17,28 @@ from polybn._solver.top_k import TopKSearch
 
 @takes_options
 def top_classes(data: Data | LocalScores, *, k: int = 10, **options: Unpack[SearchKeywords]) -> TopClasses:
-    """Find the k best equivalence classes, each once, and prove their order. The options are those of `solve`.
+    """Find the k best equivalence classes, and prove their order.
 
-    A class counts with its best DAG within the constraints. There are fewer than k results if there are no more
-    classes, or if the run ends early. A table of local scores must not be pruned.
+    The score of a class is that of its best DAG within the constraints.
+
+    Args:
+        data: Data as for `solve`, or local scores that were made with `prune=False`.
+        k: The number of classes.
+        **options: The options of `solve` from `score` on, except `inequalities`.
+
+    Returns:
+        A `TopClasses`: a sequence with one `Result` for each class, best first. It has fewer than k results if there
+        are no more classes, or if the run ends early.
+
+    Raises:
+        OptionError: `k` is less than 1, or the local scores are pruned.
+        PolybnError: As for `solve`.
+
+    Examples:
+        >>> data, _ = polybn.datasets.asia(1000)
+        >>> top = polybn.top_classes(data, k=3)
+        >>> len(top), top.status, top[0].score > top[1].score
+        (3, 'optimal', True)
     """
     problem_options, context = split_options(data, options)
     k = whole_number("k", k, least=1)

@@ -22,6 +22,7 @@ class SearchState:
         tolerance_fraction: This table's fraction of `TOLERANCE`, if it is one of several components.
         on_change: Called after each new incumbent, bound or proof.
         is_feasible: A test that a network must pass, besides being acyclic.
+        on_candidate: Called with every network that an engine finds, even one that is worse or not feasible.
 
     Attributes:
         incumbent: The best network so far, as one family for each variable. It means nothing unless `has_incumbent`,
@@ -36,8 +37,10 @@ class SearchState:
         tolerance_fraction: float = 1.0,
         on_change: Callable[[], None] = lambda: None,
         is_feasible: Callable[[Ints], bool] = lambda choice: True,
+        on_candidate: Callable[[Ints], object] = lambda choice: None,
     ) -> None:
-        self.table, self.on_change, self.is_feasible = table, on_change, is_feasible
+        self.table, self.is_feasible = table, is_feasible
+        self.on_change, self.on_candidate = on_change, on_candidate
         self.tolerance = tolerance_fraction * TOLERANCE
         self.margin = 0.4 * self.tolerance  # two margins fit in the tolerance
         self.incumbent = table.any_acyclic_choice()
@@ -63,6 +66,7 @@ class SearchState:
 
     def update_incumbent(self, choice: Ints) -> bool:
         """Make an acyclic choice the incumbent if it is feasible and better. Return whether it was."""
+        self.on_candidate(choice)
         better = bool(self.table.scores[choice].sum() > self.score + self.margin) and self.is_feasible(choice)
         if better:
             self.incumbent, self.has_incumbent = np.array(choice), True

@@ -12,7 +12,18 @@ from polybn.lp._imsets.vectors import Vector, characteristic_imset, standard_ims
 @public("polybn.lp")
 @dataclass(frozen=True, repr=False)
 class Round:
-    """One solution of the LP: its value, its point in η, and the inequalities that were added to cut it off."""
+    """One round of cutting planes in a `Relaxation`.
+
+    Attributes:
+        bound: The optimal value of this round's LP.
+        point: Its optimal point, in the family space.
+        cuts: The inequalities that the point violates, and that were added for the next round.
+
+    Examples:
+        >>> first = polybn.lp.relax(polybn.datasets.asia(1000)[0]).rounds[0]
+        >>> first.cuts[0].holds(first.point)
+        False
+    """
 
     bound: float
     point: Vector
@@ -25,12 +36,17 @@ class Round:
 @public("polybn.lp")
 @dataclass(frozen=True, eq=False, repr=False)
 class Relaxation:
-    """What `relax` finds.
+    """The solution of an LP relaxation, with the optimum for comparison. Returned by `relax`.
 
     Attributes:
-        rounds: From the LP with no cuts to the last.
-        status: "optimal" if the last point meets every inequality; else what ended the run. The bound holds anyway.
-        best: The best network, found without your inequalities.
+        rounds: Each `Round`, starting with the LP that has no cuts.
+        status: "optimal" if the last point satisfies every inequality, or else what ended the run.
+        best: The best network, found without your inequalities. It has its own status.
+
+    Examples:
+        >>> relaxed = polybn.lp.relax(polybn.datasets.asia(1000)[0], inequalities=[])
+        >>> len(relaxed.rounds), relaxed.gap > 0
+        (1, True)
     """
 
     rounds: tuple[Round, ...]
@@ -39,11 +55,12 @@ class Relaxation:
 
     @property
     def bound(self) -> float:
+        """The value of the last LP. It is an upper bound even if the run ended early."""
         return self.rounds[-1].bound
 
     @property
     def gap(self) -> float:
-        """The bound less the score of `best`. It is negative if your inequalities cut off the optimum."""
+        """The bound minus the score of `best`. It is negative if your inequalities cut off the optimum."""
         return self.bound - self.best.score
 
     @property
@@ -53,10 +70,12 @@ class Relaxation:
 
     @property
     def standard(self) -> Vector:
+        """The last point, in u."""
         return standard_imset(self.family)
 
     @property
     def characteristic(self) -> Vector:
+        """The last point, in c."""
         return characteristic_imset(self.family)
 
     def __repr__(self) -> str:
@@ -66,7 +85,7 @@ class Relaxation:
         lines = [f"{'round':>5}{'bound':>18}{'gap':>16}{'fractional':>12}{'cuts':>6}"]
         for number, each in enumerate(self.rounds):
             fractional = sum(weight != 1 for weight in each.point.values())
-            gap = round(each.bound - self.best.score, 6) + 0.0
+            gap = round(each.bound - self.best.score, 6) + 0.0  # adding 0.0 turns -0.0 into 0.0
             lines.append(f"{number:>5}{each.bound:>18.6f}{gap:>16.6f}{fractional:>12}{len(each.cuts):>6}")
         if self.status != "optimal":
             lines.append(f"The cuts were stopped early ({self.status}).")

@@ -29,6 +29,18 @@ ANNEALING_SECONDS_PER_FAMILY = 4e-9
 
 # A family in SCIP and its LP, before any cuts.
 ILP_BYTES_PER_FAMILY = 4000
+ILP_BYTES_PER_IMSET_TERM = 400  # for each subset of each parent set, in the imset formulation
+ILP_BYTES_PER_COEFFICIENT = 100  # in a dense side constraint
+
+# The simplex method: each pivot, and each entry of the matrix in a pivot.
+LP_SECONDS_PER_PIVOT = 2e-5
+LP_SECONDS_PER_ENTRY = 4e-10
+
+# Pricing and separation: a round of the root LP with each variable and family in it, and a callback from SCIP.
+ROOT_SECONDS_PER_ROUND = 2e-3
+ROOT_SECONDS_PER_VARIABLE = 1e-4
+ROOT_SECONDS_PER_FAMILY = 1e-7
+ILP_SECONDS_PER_CALLBACK = 3e-3
 
 # The full DP. A term is one variable in one subset. Each block of subsets also visits every family.
 FULL_DP_SECONDS_PER_TERM = 2.5e-9

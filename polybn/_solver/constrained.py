@@ -17,24 +17,30 @@ from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
 from polybn._solver.engines import IntegerProgram, Plan
 from polybn._solver.search import Search, SearchOutcome
-from polybn.lp._ilp.constrained import solve_restricted
-from polybn.lp._ilp.side_constraints import LinearConstraint, SideConstraints, dominance_margins, linear_rows, side_of
+from polybn.lp._ilp.constrained import solve_constrained
+from polybn.lp._ilp.side_constraints import (
+    LinearConstraint,
+    SideConstraints,
+    dominance_margins,
+    linear_constraints,
+    tabulate,
+)
 from polybn.lp._imsets.inequality import Inequality
-from polybn.lp._imsets.vectors import trusted
+from polybn.lp._imsets.vectors import unchecked_vector
 
 
 def problem_under(
     source: Dataset | Problem, inequalities: Sequence[Inequality], options: ProblemOptions, context: RunContext
 ) -> tuple[Problem, list[LinearConstraint]]:
     """Return the problem, pruned as far as the inequalities allow, and the inequalities as linear constraints."""
-    rows = linear_rows(inequalities, source.names)
-    may_prune = all(row.monotone for row in rows)
+    constraints = linear_constraints(inequalities, source.names)
+    may_prune = all(constraint.monotone for constraint in constraints)
     problem = build_problem(source, options, context, prune=may_prune)
     if not may_prune:
         require_unpruned(problem, "the inequalities", context)
     with context.stage("scoring"):
-        undominated = np.flatnonzero(dominance_margins(problem.table, rows, context) < 0)
-        return replace(problem, table=problem.table.subset(undominated)), rows
+        undominated = np.flatnonzero(dominance_margins(problem.table, constraints, context) < 0)
+        return replace(problem, table=problem.table.subset(undominated)), constraints
 
 
 class ConstrainedSearch:
@@ -49,17 +55,17 @@ class ConstrainedSearch:
         context: RunContext,
     ) -> None:
         self.inequalities = inequalities
-        self.problem, rows = problem_under(source, inequalities, options, context)
-        self.engine = _ConstrainedProgram(side_of(rows, self.problem.table, context))
-        self.search = Search(self.problem.table, plan, self.engine, self.engine.side.admits)
+        self.problem, constraints = problem_under(source, inequalities, options, context)
+        self.engine = _ConstrainedProgram(tabulate(constraints, self.problem.table, context))
+        self.search = Search(self.problem.table, plan, self.engine, self.engine.constraints.admits)
 
     def outcome(self, context: RunContext) -> SearchOutcome:
-        """Return the best network, checked against the inequalities as the user gave them, or say why there is none."""
+        """Return the best network, checked against the user's own inequalities. Raise if there is none."""
         if not self.search.has_incumbent:
             raise self._no_network(context)
         outcome, names = self.search.outcome(context), self.problem.names
         parents = [frozenset(compress(names, flags)) for flags in unpack(outcome.parents, len(names))]
-        point = trusted(dict.fromkeys(zip(names, parents, strict=True), 1), "family", names)
+        point = unchecked_vector(dict.fromkeys(zip(names, parents, strict=True), 1), "family", names)
         for inequality in self.inequalities:
             if not inequality.holds(point):
                 raise CheckError(f"The network found violates {inequality}. This is a bug in polybn.")
@@ -78,8 +84,8 @@ class ConstrainedSearch:
 class _ConstrainedProgram(IntegerProgram):
     """The engine of a `ConstrainedSearch`. `exhausted` says whether it has considered every network."""
 
-    def __init__(self, side: SideConstraints) -> None:
-        self.side, self.exhausted = side, False
+    def __init__(self, constraints: SideConstraints) -> None:
+        self.constraints, self.exhausted = constraints, False
 
     def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
-        self.exhausted = solve_restricted(state, self.side, context, plan.formulation == "imset")
+        self.exhausted = solve_constrained(state, self.constraints, context, plan.formulation == "imset")

@@ -51,13 +51,13 @@ def solve_auto(state: SearchState, context: RunContext, max_work: float = math.i
 
 
 def _run_races(state: SearchState, context: RunContext, budget: float) -> None:
-    from polybn.lp._ilp.engine import branch_and_cut, relax  # a small table needs no SCIP, which is slow to load
+    from polybn.lp._ilp.engine import branch_and_cut, solve_root  # SCIP is slow to load, and may not be needed
 
     relaxations: list[LagrangianBound] = []
 
     def root(state: SearchState, context: RunContext) -> bool:
         context.add_work(HEAD_START)
-        relaxations.append(relax(state, context, Annealer(state, context, 2)))
+        relaxations.append(solve_root(state, context, Annealer(state, context, 2)))
         return True
 
     def tree(state: SearchState, context: RunContext) -> None:
@@ -83,4 +83,4 @@ def _subset_search(state: SearchState, context: RunContext, initial_duals: DualS
 
 def _duals_of(state: SearchState, relaxation: "LagrangianBound") -> DualSolution:
     tight = np.lexsort((relaxation.reduced_costs, state.table.children()))[state.table.starts[:-1]]
-    return DualSolution(relaxation.rows.sets, relaxation.rows.ranks, relaxation.duals, tight)
+    return DualSolution(relaxation.cuts.sets, relaxation.cuts.k, relaxation.duals, tight)

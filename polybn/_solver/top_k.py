@@ -6,6 +6,7 @@ import numpy as np
 
 from polybn._core.bitset import Ints, pack, sizes, unpack
 from polybn._core.score_table import ScoreTable, build_table
+from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._data.encoding import Dataset
 from polybn._parent_sets.distributed import score_anywhere
 from polybn._parent_sets.request import ScoringRequest
@@ -19,7 +20,8 @@ from polybn._solver.components import single_component
 from polybn._solver.engines import Plan
 from polybn._solver.search import Search, SearchOutcome, unproved_status
 from polybn.lp._ilp.side_constraints import dominance_margins
-from polybn.lp._ilp.top_k import Ranking, kth_gap
+from polybn.lp._ilp.solution_pool import SolutionPool
+from polybn.lp._ilp.top_k import kth_gap, prove_top_k
 
 
 class TopKSearch:
@@ -37,7 +39,7 @@ class TopKSearch:
                 f"The score {score} is not score equivalent, so a class counts with its best DAG.",
             )
         self.optimum = Search(self.problem.table, Plan("auto"))
-        self.ranking: Ranking | None = None
+        self.pool: SolutionPool | None = None
 
     def run(self, context: RunContext) -> None:
         """Search until the list is proved, or the memory limit is reached."""
@@ -46,29 +48,26 @@ class TopKSearch:
         if best.proved_by:
             if self.problem.dataset is not None:
                 with context.stage("scoring"):
-                    table = _near_table(self.problem.dataset, self.options, best.parents, self.k, context)
+                    table = _score_runners_up(self.problem.dataset, self.options, best.parents, self.k, context)
             with context.stage(best.plan.label):
                 self._rank(table, _families_of(table, best.parents), context)
         self.ended = True
 
     def describe(self) -> str:
         """Return the text for the progress line."""
-        return f"{len(self.ranking.entries)} classes" if self.ranking else self.optimum.describe()
+        return f"{len(self.pool.entries)} classes" if self.pool else self.optimum.describe()
 
     def outcomes(self, context: RunContext) -> tuple[list[SearchOutcome], str]:
         """Return an outcome for each class, best first, and the status of the whole list."""
-        first, ranking, unproved = self.optimum.outcome(context), self.ranking, unproved_status(self.ended, context)
-        if ranking is None:
+        first, pool, unproved = self.optimum.outcome(context), self.pool, unproved_status(self.ended, context)
+        if pool is None:
             return [first], unproved
-        proved, bound, outcomes = ranking.proved_by, ranking.bound, list[SearchOutcome]()
-        for entry in ranking.entries:
-            choice, gap = np.array(entry.choice), 0.0 if proved else bound - entry.score
-            outcome = first._replace(
-                parents=self.table.masks[choice],
-                score=float(self.table.scores[choice].sum()),
-                family_scores=self.table.scores[choice],
-            )
-            if outcomes and gap <= ranking.tolerance:
+        proved, bound, outcomes = pool.proved, max(pool.bound, pool.kth_score), list[SearchOutcome]()
+        for entry in pool.entries:
+            choice, gap = np.array(entry.choice), 0.0 if proved else (bound - entry.score) * (1 + ROUNDING)
+            scores = self.table.scores[choice]
+            outcome = first._replace(parents=self.table.masks[choice], score=math.fsum(scores), family_scores=scores)
+            if outcomes and gap <= TOLERANCE:
                 outcome = outcome._replace(proved_by="ilp", history=())
             elif outcomes:
                 outcome = outcome._replace(gap=gap, status=unproved, proved_by=None, history=())
@@ -76,37 +75,39 @@ class TopKSearch:
         return outcomes, "optimal" if proved else unproved
 
     def _rank(self, table: ScoreTable, best: Ints, context: RunContext) -> None:
-        behind = dominance_margins(table, [], context)
-        kept = np.flatnonzero(behind <= kth_gap(table, best, self.k))
-        self.table = table.subset(kept := np.union1d(kept, best))
-        self.ranking = Ranking(single_component(self.table).table, behind[kept], np.searchsorted(kept, best), self.k)
-        self.ranking.solve(context)
+        margins = dominance_margins(table, [], context)
+        kept = np.union1d(np.flatnonzero(margins <= kth_gap(table, best, self.k)), best)
+        self.table = table.subset(kept)
+        self.pool = SolutionPool(single_component(self.table).table, np.searchsorted(kept, best), self.k)
+        prove_top_k(self.pool, margins[kept], context)
 
 
-def _near_table(data: Dataset, options: ProblemOptions, parents: Ints, k: int, context: RunContext) -> ScoreTable:
-    """The families that no subset beats by as much as the optimum, which has these parents, can lead the k-th class.
+def _score_runners_up(data: Dataset, options: ProblemOptions, parents: Ints, k: int, context: RunContext) -> ScoreTable:
+    """Score the families that the k best classes can use, given the parents in the optimum.
 
-    With that lead as a bonus for each parent, ordinary pruning drops no other.
+    `kth_gap` limits how far the k-th class is behind the optimum, so a family is useless if a subset beats it by more.
+    Ordinary pruning applies that rule if each parent earns the gap as a bonus, which is taken off again afterwards.
     """
     request = make_request(data, options, True)
-    nearby = _one_edge_away(data, request, parents, context)
-    lead = kth_gap(nearby, _families_of(nearby, parents), k)
-    if lead == math.inf:
+    nearby = _score_neighbours(data, request, parents, context)
+    gap = kth_gap(nearby, _families_of(nearby, parents), k)
+    if gap * ROUNDING > TOLERANCE:  # such a bonus would round the scores away
         return score_anywhere(request._replace(prune=False), context)
-    by_size = request.prior.by_size + lead * np.arange(len(request.prior.by_size))
+    by_size = request.prior.by_size + gap * np.arange(len(request.prior.by_size))
     table = score_anywhere(request._replace(prior=request.prior._replace(by_size=by_size)), context)
-    return build_table(table.variables, table.children(), table.masks, table.scores - lead * sizes(table.masks))
+    return build_table(table.variables, table.children(), table.masks, table.scores - gap * sizes(table.masks))
 
 
-def _one_edge_away(data: Dataset, request: ScoringRequest, parents: Ints, context: RunContext) -> ScoreTable:
-    """A network's families, and those with one parent more or less."""
+def _score_neighbours(data: Dataset, request: ScoringRequest, parents: Ints, context: RunContext) -> ScoreTable:
+    """Score a network's families, and those that have one parent more or less."""
     optional, families = request.rules.allowed & ~request.rules.required, []
     for child, own in enumerate(unpack(parents, len(parents))):
         for flags in (own, *(own ^ np.eye(len(own), dtype=bool)[optional[child]])):
             context.check()
             if len(members := np.flatnonzero(flags).tolist()) <= request.limits[child]:
                 score = family_score(data, child, members, request.score) + request.prior.of_family(child, members)
-                families += [(child, pack(flags), score)] * math.isfinite(score)
+                if math.isfinite(score):
+                    families.append((child, pack(flags), score))
     children, masks, scores = map(np.array, zip(*families, strict=True))
     return build_table(len(parents), children, masks, scores)
 

@@ -7,7 +7,7 @@ import pytest
 
 import naive
 import polybn
-from polybn.lp._ilp import top_k
+from polybn.lp._ilp import solution_pool, top_k
 from support import as_local_scores, random_constraints, random_frame, random_scores
 
 
@@ -44,7 +44,7 @@ def test_equals_brute_force(n, k):
 @pytest.mark.parametrize("seed", range(10))
 def test_ties_constraints_and_scores_that_are_not_equivalent(seed, local_search, monkeypatch):
     if not local_search:
-        monkeypatch.setattr(top_k, "_MEMBERS_PER_CLASS", 0)
+        monkeypatch.setattr(solution_pool, "_MEMBERS_PER_CLASS", 0)
     known, frame = random_constraints(seed, 4), random_frame(seed, 4, 60)
     top = polybn.top_classes(frame, k=6, max_parents=2, constraints=polybn.Constraints(**known))
     assert_ranked(top, scores_of(frame, "bic", 2), 6, **known)
@@ -87,7 +87,9 @@ def test_bayes_factors_leave_out_the_prior():
 def test_a_stopped_list_says_what_is_proved(monkeypatch):
     frame = random_frame(0, 5, 200)
     whole = polybn.top_classes(frame, k=5)
-    monkeypatch.setattr(top_k, "start", lambda state, run: run.interrupt() or run.check())
+    monkeypatch.setattr(
+        top_k, "solve_unconstrained_root", lambda table, on_candidate, on_bound, run: run.interrupt() or run.check()
+    )
     top = polybn.top_classes(frame, k=5)
     assert (top.status, top[0].status, top[-1].status) == ("interrupted", "optimal", "interrupted")
     assert all(mine.score - 1e-6 <= true.score <= mine.bound + 1e-6 for mine, true in zip(top, whole, strict=True))

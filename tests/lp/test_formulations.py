@@ -12,7 +12,7 @@ from polybn import lp
 from polybn._solver import constrained
 from polybn.lp._ilp import cutting_planes as cutting
 from polybn.lp._ilp import engine, separation
-from polybn.lp._ilp.cluster_cuts import no_rows
+from polybn.lp._ilp.cluster_cuts import no_cuts
 from polybn.lp._ilp.imset_model import ImsetModel
 from support import as_local_scores, as_table, random_constraints, random_frame, random_scores
 
@@ -66,9 +66,9 @@ def test_the_imset_formulation_equals_the_dp(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_imset_formulation_needs_neither_heuristics_nor_separation(seed, monkeypatch):
     scores = random_scores(seed, 5, families=6)
-    monkeypatch.setattr(engine, "following", lambda annealer: lambda point, work: None)
+    monkeypatch.setattr(engine, "rounding_heuristic", lambda annealer: lambda point, work: None)
     monkeypatch.setattr(engine.Annealer, "run_once", lambda annealer: None)
-    monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_rows(as_table(scores)))
+    monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_cuts(as_table(scores)))
     result = polybn.solve(as_local_scores(scores), method="ilp", formulation="imset")
     assert result.status == "optimal"
     assert result.score == pytest.approx(naive.best_score(scores), abs=1e-6)
@@ -78,12 +78,12 @@ def test_the_imset_formulation_needs_neither_heuristics_nor_separation(seed, mon
 def test_a_whole_imset_with_fractional_families(cyclic):
     """The average of a 3-cycle and its reverse, or of a chain and its reverse."""
     table = as_table([dict.fromkeys(naive.subsets({0, 1, 2} - {v}, 1), 0.0) for v in range(3)])
-    model = ImsetModel(table, no_rows(table), scip_heuristics=False)
+    model = ImsetModel(table, no_cuts(table), scip_heuristics=False)
     solution = model.scip.createOrigSol()
     for masks in [(4, 1, 2), (2, 4, 1)] if cyclic else [(0, 1, 2), (2, 4, 0)]:
         for family in np.flatnonzero(table.masks[:, 0] == np.array(masks)[table.children()]):
             model.scip.setSolVal(solution, model.etas[family], 0.5)
-    assert model.broken_cluster(solution).sets.tolist() == [[7]] * cyclic
+    assert model.violated_cluster(solution).sets.tolist() == [[7]] * cyclic
     assert {variable.vtype() for variable in model.etas} == {"CONTINUOUS"}
     model.free()
 
@@ -135,13 +135,15 @@ def test_upper_bounds_on_c_take_a_pruned_table():
 
 
 def test_the_answer_is_checked_against_the_inequalities(monkeypatch):
-    monkeypatch.setattr(constrained, "linear_rows", lambda inequalities, names: [])
+    monkeypatch.setattr(constrained, "linear_constraints", lambda inequalities, names: [])
     with pytest.raises(polybn.CheckError, match="violates"):
         polybn.solve(random_frame(0, 3, 50), inequalities="c(0,1) >= 2")
 
 
 def test_a_stop_before_any_network_meets_the_inequalities(monkeypatch):
-    monkeypatch.setattr(constrained, "solve_restricted", lambda state, side, run, imset: run.interrupt() or run.check())
+    monkeypatch.setattr(
+        constrained, "solve_constrained", lambda state, side, run, imset: run.interrupt() or run.check()
+    )
     frame = random_frame(0, 3, 50)
     with pytest.raises(polybn.StoppedError, match="meets the inequalities"):
         polybn.solve(frame, inequalities="c(0,1,2) + c(0,1) >= 3")
@@ -185,7 +187,7 @@ def full_lp(scores, inequalities):
 def test_the_relaxation_equals_the_full_lp(seed, families, tabu, monkeypatch):
     scores = random_scores(seed, 6, families=14, most=4)
     if not tabu:
-        monkeypatch.setattr(separation.Point, "violated_clusters", lambda point: no_rows(as_table(scores)))
+        monkeypatch.setattr(separation.Point, "violated_clusters", lambda point: no_cuts(as_table(scores)))
     relaxed = lp.relax(as_local_scores(scores), inequalities=families)
     listed = [each for family in families for each in lp.inequalities(family, range(6))]
     assert relaxed.bound == pytest.approx(full_lp(scores, listed), abs=1e-4)

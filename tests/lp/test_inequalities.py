@@ -101,9 +101,9 @@ def test_non_specific_inequalities_are_supermodular():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: lp.Inequality("eta(a|b) >= 0", variables=3).to("standard"), "tells equivalent networks apart"),
+        (lambda: lp.Inequality("eta(a|b) >= 0", variables=3).to("standard"), "not score equivalent"),
         (lambda: lp.Inequality("c(ab) <= 1").to("standard"), "Give variables="),
-        (lambda: lp.Inequality("c(ab) <= 1").to("family", variables=20), "12 is the most"),
+        (lambda: lp.Inequality("c(ab) <= 1").to("family", variables=20), "at most 12"),
         (lambda: lp.Inequality("c(ax) <= 1", variables=3), "Unknown variable 'x'"),
         (lambda: lp.inequalities("specific", 3)[0].slack(GRAPHS[0]), "is over 3 variables"),
         (lambda: lp.inequalities("non-specific", 5), "long_run=True"),

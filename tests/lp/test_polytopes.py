@@ -208,11 +208,11 @@ def test_the_exact_simplex_and_rank(seed):
         (lambda: lp.polytope(6), "2 to 5 variables"),
         (lambda: lp.polytope(10**9), "2 to 5 variables"),
         (lambda: lp.polytope(3, space="famly"), "nearest is 'family'"),
-        (lambda: lp.polytope(5).facets, "out of reach"),
-        (lambda: lp.polytope(5).edges, "out of reach"),
-        (lambda: lp.polyhedron(5, "cluster").vertices, "out of reach"),
+        (lambda: lp.polytope(5).facets, "at most 4 variables"),
+        (lambda: lp.polytope(5).edges, "at most 4 variables"),
+        (lambda: lp.polyhedron(5, "cluster").vertices, "at most 4 variables"),
         (lambda: lp.polyhedron(3, "non-specific").vertices, "not bounded"),
-        (lambda: lp.polyhedron(3, "non-negativity"), "tells equivalent networks apart"),
+        (lambda: lp.polyhedron(3, "non-negativity"), "not score equivalent"),
         (lambda: hull(3).neighbours(lp.Vector({("a", "b"): 0.5}, space="characteristic", variables=3)), "not a vertex"),
     ],
 )
@@ -246,4 +246,4 @@ def test_the_command(capsys):
     relaxed = run("3", "--space", "family", "--relaxation", "non-negativity", "--relaxation", "cluster")
     assert "26 vertices" in relaxed
     assert run_command(["polytope", "6"]) == run_command(["polytope", "5", "--list", "facets"]) == 2
-    assert "out of reach" in capsys.readouterr().err
+    assert "at most 4 variables" in capsys.readouterr().err

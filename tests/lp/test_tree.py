@@ -7,17 +7,19 @@ from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext, Stop
 from polybn._solver.components import single_component
 from polybn.lp._ilp import family_model, separation
-from polybn.lp._ilp.branch_and_cut import Tree
-from polybn.lp._ilp.cluster_cuts import no_rows
+from polybn.lp._ilp.branch_and_cut import BranchAndCut
+from polybn.lp._ilp.cluster_cuts import no_cuts
 from polybn.lp._ilp.engine import solve_ilp
-from polybn.lp._ilp.root_lp import Root
+from polybn.lp._ilp.root_lp import RootLP
 from support import as_local_scores, as_table, assert_acyclic, optimum, random_constraints, random_scores, random_table
 
 
 def bare_tree(state, run, scip_heuristics=False):
     """No root, no deletion and no heuristic of ours: the handler alone has to keep SCIP right."""
     table = state.table
-    return Tree(state, np.arange(table.families), no_rows(table), run, lambda point, work: None, scip_heuristics)
+    return BranchAndCut(
+        state, np.arange(table.families), no_cuts(table), run, lambda point, work: None, scip_heuristics=scip_heuristics
+    )
 
 
 @pytest.mark.parametrize("scip_heuristics", [False, True])
@@ -38,7 +40,7 @@ def test_scip_equals_dp_with_ties_pruned_families_and_constraints(seed, scip_heu
 @pytest.mark.parametrize("seed", range(4))
 def test_enforcement_alone_is_enough(seed, without, monkeypatch):
     if without == "separation":
-        monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_rows(table))
+        monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_cuts(table))
     else:
         monkeypatch.setitem(family_model._SETTINGS, "lp/solvefreq", -1)
     table = random_table(seed, 5, families=4)
@@ -51,7 +53,7 @@ def test_enforcement_alone_is_enough(seed, without, monkeypatch):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_root_and_the_whole_engine(seed):
     table = random_table(seed, 8 + seed % 7, families=25)
-    best, root = optimum(table), Root(SearchState(table), RunContext())
+    best, root = optimum(table), RootLP(SearchState(table), RunContext())
     first = root.best.bound
     while root.step():
         assert root.best.bound >= best - 1e-9
@@ -78,8 +80,8 @@ def test_an_error_in_a_callback_is_raised_and_proves_nothing(callback, monkeypat
     def fail(*arguments):
         raise ZeroDivisionError
 
-    monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_rows(state.table))
-    monkeypatch.setattr(Tree, callback, fail)
+    monkeypatch.setattr(separation.Point, "cuts", lambda point, most: no_cuts(state.table))
+    monkeypatch.setattr(BranchAndCut, callback, fail)
     state = SearchState(random_table(2, 9))
     with pytest.raises(ZeroDivisionError):
         bare_tree(state, RunContext()).solve()
