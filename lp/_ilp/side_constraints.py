@@ -106,9 +106,7 @@ def linear_constraints(inequalities: Sequence[Inequality], names: Names) -> list
 
 def tabulate(constraints: Sequence[LinearConstraint], table: ScoreTable, context: RunContext) -> SideConstraints:
     """Compute the weight of each family of the table in each constraint."""
-    context.require_memory(
-        8 * len(constraints) * table.families, "The matrix of the inequalities", "Lower max_parents."
-    )
+    context.require_memory(8 * len(constraints) * table.families, "The constraint matrix", "Lower max_parents.")
     weights = np.zeros((len(constraints), table.families), dtype=np.int64)
     masks_by_child = np.split(table.masks, table.starts[1:-1])
     for row, constraint in zip(weights, constraints, strict=True):
@@ -120,7 +118,7 @@ def tabulate(constraints: Sequence[LinearConstraint], table: ScoreTable, context
 
 
 def dominance_margins(table: ScoreTable, constraints: Sequence[LinearConstraint], context: RunContext) -> Floats:
-    """Return by how much each family is beaten by a subset that weighs no more in any constraint, or -1 if it is not."""
+    """Return by how much each family is beaten by a subset that weighs no more in any constraint, or else -1."""
     margins, rivals = np.empty(table.families), np.empty(_MAX_RIVALS, dtype=np.int64)
     for child, (first, end) in enumerate(zip(table.starts[:-1].tolist(), table.starts[1:].tolist(), strict=True)):
         masks, count = table.masks[first:end], 0

@@ -90,7 +90,7 @@ class Polyhedron:
         for first in range(len(on_facet)):
             shared = on_facet[:, on_facet[first]].astype(np.float32)
             counts = shared.sum(axis=1)
-            later = first + 1 + np.equality_rowsnonzero(counts[first + 1 :] >= self.dimension - 1)
+            later = first + 1 + np.flatnonzero(counts[first + 1 :] >= self.dimension - 1)
             face_sizes = (shared[later] @ shared.T == counts[later, None]).sum(axis=1)
             pairs += [(self.vertices[first], self.vertices[second]) for second in later[face_sizes == 2]]
         return tuple(pairs)
@@ -147,7 +147,7 @@ class Polyhedron:
         given = as_inequality(inequality)
         rows = self._coordinates.rows([given])
         slacks = (self._points @ rows.T).min(axis=1)
-        tight, violated = np.equality_rowsnonzero(slacks == 0), np.equality_rowsnonzero(slacks < 0)
+        tight, violated = np.flatnonzero(slacks == 0), np.flatnonzero(slacks < 0)
         dimension = rank(self._points[tight]) - 1
         tight_at_empty, *tight_at_complete = self._empty_and_complete @ rows[0] == 0
         return Face(

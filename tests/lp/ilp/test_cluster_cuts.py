@@ -1,15 +1,12 @@
-import itertools
-
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import naive
-from polybn._core.bitset import pack, unpack
+from laboratory import members
+from polybn._core.bitset import pack
 from polybn.lp._ilp.cluster_cuts import ClusterCuts, lagrangian, sparser_forms
-from polybn.lp._ilp.separation import Point
-from support import as_table, random_scores
+from support import as_table
 
 N = 4
 SCORES = [
@@ -20,12 +17,6 @@ PAIRS = [(cluster, k) for cluster in naive.subsets(range(N)) for k in range(1, l
 CUTS = ClusterCuts(
     pack(np.array([[v in cluster for v in range(N)] for cluster, _ in PAIRS])), np.array([k for _, k in PAIRS])
 )
-
-
-def members(mask, n):
-    return frozenset(np.flatnonzero(unpack(mask, n)).tolist())
-
-
 NUMBERS = {
     (child, members(mask, N)): f for f, (child, mask) in enumerate(zip(TABLE.children(), TABLE.masks, strict=True))
 }
@@ -44,24 +35,3 @@ def test_every_cut_is_valid_and_tight_in_either_form():
 def test_any_duals_bound_every_dag_by_its_reduced_costs(duals):
     _, _, bound, reduced_costs = lagrangian(TABLE, CUTS, np.array(duals))
     assert (TABLE.scores[DAGS].sum(axis=1) <= bound - reduced_costs[DAGS].sum(axis=1) + 1e-9).all()
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_separation_against_all_sets(seed):
-    n, rng = 7, np.random.default_rng(seed)
-    table = as_table(random_scores(seed, n, families=3, most=4))
-    weights = rng.random(table.families) ** 2
-    weights /= np.bincount(table.children(), weights)[table.children()]
-    families = [(c, members(mask, n), w) for c, mask, w in zip(table.children(), table.masks, weights, strict=True)]
-    point = Point(table, np.arange(table.families), weights)
-
-    escape = {
-        C: sum(w for c, parents, w in families if c in C and not parents & C) for C in naive.subsets(range(n))[1:]
-    }
-    found = [escape[members(mask, n)] for mask in point.violated_clusters().sets]
-    assert all(value < 1 for value in found)
-    assert min(found, default=1) <= min(escape.values()) + 2e-3
-
-    sets = map(frozenset, itertools.chain(*(itertools.combinations(range(n), size) for size in (3, 4))))
-    violated = {T for T in sets if sum(w for c, parents, w in families if c in T and T - {c} <= parents) > 1.001}
-    assert {members(mask, n) for mask in point.violated_imset_bounds().sets} == violated

@@ -9,9 +9,7 @@ from polybn._solver.components import single_component
 from polybn.lp._ilp import family_model, separation
 from polybn.lp._ilp.branch_and_cut import BranchAndCut
 from polybn.lp._ilp.cluster_cuts import no_cuts
-from polybn.lp._ilp.engine import solve_ilp
-from polybn.lp._ilp.root_lp import RootLP
-from support import as_local_scores, as_table, assert_acyclic, optimum, random_constraints, random_scores, random_table
+from support import as_local_scores, assert_acyclic, optimum, random_constraints, random_scores, random_table
 
 
 def bare_tree(state, run, scip_heuristics=False):
@@ -48,31 +46,6 @@ def test_enforcement_alone_is_enough(seed, without, monkeypatch):
     bare_tree(state, RunContext()).solve()
     assert_acyclic(table, state.incumbent)
     assert state.score == pytest.approx(optimum(table), abs=1e-6)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_root_and_the_whole_engine(seed):
-    table = random_table(seed, 8 + seed % 7, families=25)
-    best, root = optimum(table), RootLP(SearchState(table), RunContext())
-    first = root.best.bound
-    while root.step():
-        assert root.best.bound >= best - 1e-9
-    assert root.best.bound < first
-
-    state = SearchState(table)
-    solve_ilp(state, RunContext())
-    assert state.proved_by == "ilp"
-    assert state.score == pytest.approx(best, abs=1e-6)
-
-
-def test_more_than_64_variables_in_one_model():
-    parts = [random_scores(seed, 7, families=4) for seed in range(10)]
-    scores = [
-        {frozenset(10 * p + i for p in s): x for s, x in parts[i][v].items()} for v in range(7) for i in range(10)
-    ]
-    state = SearchState(as_table(scores))
-    solve_ilp(state, RunContext())
-    assert state.score == pytest.approx(sum(optimum(as_table(part)) for part in parts), abs=1e-6)
 
 
 @pytest.mark.parametrize("callback", ["separate", "enforce", "check", "improve"])

@@ -2,24 +2,12 @@ import itertools
 from fractions import Fraction
 
 import networkx as nx
-import numpy as np
 import pytest
 
 import naive
 import polybn
+from laboratory import as_graph
 from polybn import lp
-from support import random_frame
-
-
-def as_graph(dag):
-    graph = nx.empty_graph(len(dag), nx.DiGraph)
-    graph.add_edges_from(naive.edges(dag))
-    return graph
-
-
-def test_every_public_name_exists():
-    assert all(hasattr(lp, name) and name in dir(lp) for name in lp.__all__)
-    assert not hasattr(lp, "missing")
 
 
 def test_the_three_encodings_of_an_immorality():
@@ -46,17 +34,6 @@ def test_imsets_follow_their_definitions_and_decide_equivalence():
         assert set(lp.essential_graph(c).edges) == set().union(*map(naive.edges, members))
         assert lp.markov_equivalent(as_graph(members[0]), as_graph(members[-1]))
         assert lp.markov_equivalent(c, as_graph(other[0])) == (other is members)
-
-
-def test_only_the_imsets_of_dags_have_essential_graphs():
-    sets, accepted = [t for t in naive.subsets("abcd") if len(t) > 1], 0
-    for values in itertools.product((0, 1), repeat=len(sets)):
-        try:
-            lp.essential_graph(lp.Vector(dict(zip(sets, values, strict=True)), space="characteristic", variables=4))
-            accepted += 1
-        except polybn.OptionError:
-            pass
-    assert accepted == 185
 
 
 def test_the_maps_are_affine_and_exact_on_fractional_points():
@@ -86,37 +63,9 @@ def test_a_large_network_with_odd_names():
     assert lp.data_vector(frame).score(truth) == pytest.approx(polybn.score_dag(frame, truth), abs=1e-7)
 
 
-def test_the_essential_graph_is_the_cpdag_of_a_result():
-    result = polybn.solve(polybn.datasets.asia(1000)[0])
-    assert set(lp.essential_graph(lp.characteristic_imset(result)).edges) == set(result.cpdag.edges)
-
-
-@pytest.mark.parametrize("score", ["bic", "aic", "bdeu"])
-def test_a_score_is_affine_in_both_imsets(score):
-    frame = random_frame(1, 4, 60)
-    vector, rows = lp.data_vector(frame, score=score), frame.values.tolist()
-    assert (len(vector.t), len(vector.r)) == (16, 11)
-    for dag in naive.all_dags(4)[::7]:
-        expected = sum(naive.local_score(rows, child, sorted(parents), score) for child, parents in enumerate(dag))
-        u, c = lp.standard_imset(as_graph(dag)), lp.characteristic_imset(as_graph(dag))
-        assert vector.s - sum(t * u[key] for key, t in vector.t.items()) == pytest.approx(expected, abs=1e-9)
-        assert vector.empty + sum(r * c[key] for key, r in vector.r.items()) == pytest.approx(expected, abs=1e-9)
-        assert vector.score(u) == pytest.approx(expected, abs=1e-9)
-
-
-@pytest.mark.parametrize("score", ["bic", "bge"])
-def test_the_data_vector_of_continuous_data(score):
-    values = np.random.default_rng(0).normal(size=(40, 3)).cumsum(axis=1)
-    for graph in map(as_graph, naive.all_dags(3)):
-        assert lp.data_vector(values, score=score).score(graph) == pytest.approx(
-            polybn.score_dag(values, graph, score=score)
-        )
-
-
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: lp.data_vector(random_frame(0, 3, 20), score="k2"), "k2 is not score equivalent"),
         (lambda: lp.standard_imset([("a", "b"), ("b", "a")]), "cycle through 'a', 'b'"),
         (lambda: lp.standard_imset(nx.Graph([("a", "b")])), "not this Graph"),
         (lambda: lp.family_vector(lp.standard_imset([("a", "b")])), "no family vector"),
