@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Hashable
+from dataclasses import fields
 from typing import Any, cast
 
 import click
@@ -10,7 +11,8 @@ from polybn._cli.constraints_file import read_knowledge
 from polybn._core.errors import OptionError, unknown
 from polybn._core.files import format_suffix
 from polybn._data.encoding import MISSING_RULES, Types
-from polybn._data.read import MISSING_VALUES, read_table
+from polybn._data.options import MISSING_VALUES, ReadOptions
+from polybn._data.read import read_table
 from polybn._graph.constraints import Constraints, combined
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._problem.local_scores import read_scores
@@ -66,10 +68,13 @@ _SHARED = [
     click.option("--missing", type=click.Choice(MISSING_RULES), default="error", help="What to do with missing cells."),
     click.option("--missing-values", metavar="A,B,...", help="The cells that mean missing.  [default: ,NA,NaN]"),
     click.option("--ignore-case", is_flag=True, help="Take levels that differ only in letter case as one."),
-    click.option("--sep", help="The separator of cells.  [default: tab, semicolon or comma, by the first rows]"),
+    click.option("--sep", help="The separator of cells, or ' ' for any white space.  [default: as the file shows]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: as the table shows]"),
     click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    click.option("--header-rows", type=int, metavar="N", help="The rows that the header takes. The first has names."),
     click.option("--skip-rows", type=int, default=0, metavar="N", help="The number of lines above the table."),
+    click.option("--footer-rows", type=int, metavar="N", help="The number of rows to skip at the end, such as totals."),
+    click.option("--transpose", is_flag=True, help="Take each row of the file as a variable, named by its first cell."),
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook.  [default: the first]"),
     click.option("--encoding", default="utf-8-sig", help="The table's text encoding."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop after this long."),
@@ -89,11 +94,8 @@ def shared_options(command: Command) -> Command:
 
 def read_file(options: dict[str, Any]) -> Any:
     """Take the options that concern the file out of `options`, and read it."""
-    file, listed = options.pop("file"), options.pop("missing_values")
-    reading = {
-        name: options.pop(name)
-        for name in ("sep", "decimal", "header", "skip_rows", "sheet", "encoding", "ignore_case")
-    }
+    file, reading = options.pop("file"), {field.name: options.pop(field.name) for field in fields(ReadOptions)}
+    listed = reading.pop("missing_values")
     if format_suffix(file) == ".jkl":
         return read_scores(file)
     if reading["sep"] == r"\t":

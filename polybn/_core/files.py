@@ -2,17 +2,22 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import secrets
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from polybn._core.errors import DataError, OptionError
 
 FilePath = str | os.PathLike[str]
 
 _COMPRESSION = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_ADVICE = "Save it as UTF-8."
 
 
 def format_suffix(path: FilePath) -> str:
@@ -21,20 +26,41 @@ def format_suffix(path: FilePath) -> str:
     return Path(file.stem if file.suffix.lower() in _COMPRESSION else file).suffix.lower()
 
 
-def read_text(path: FilePath, encoding: str = "utf-8-sig", *, advice: str = "Save it as UTF-8.") -> str:
-    """Return the text of a file that is not empty, with a line feed for every line end."""
+@contextmanager
+def open_text(path: FilePath, encoding: str = "utf-8-sig", *, advice: str = _ADVICE) -> Iterator[TextIO]:
+    """Open a text file that is not empty, as a seekable stream with a line feed for every line end.
+
+    A failure to read or decode it, also inside the `with` block, becomes a DataError. `advice` ends its message.
+    """
     file = Path(path).expanduser()
     opener = _COMPRESSION[file.suffix.lower()].open if file.suffix.lower() in _COMPRESSION else open
     try:
-        with opener(file, "rt", encoding=encoding) as stream:
-            text: str = stream.read()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{path}, line {line}: the file is binary, or not {error.encoding} text. {advice}") from None
+        "".encode(encoding)
     except LookupError:
         raise OptionError(f"Unknown encoding {encoding!r}.") from None
+    try:
+        with opener(file, "rb") as binary:
+            stream = io.TextIOWrapper(binary if file.is_file() else io.BytesIO(binary.read()), encoding)
+            try:
+                _check_text(path, stream.read(2**16), advice)
+                stream.seek(0)
+                yield stream
+            except UnicodeDecodeError as error:
+                stream.buffer.seek(0)
+                line = stream.buffer.read().decode(encoding, "replace").partition("\ufffd")[0].count("\n") + 1
+                cause = f"the file is binary, or not {error.encoding} text"
+                raise DataError(f"{path}, line {line}: {cause}. {advice}") from None
     except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
         raise DataError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def read_text(path: FilePath, encoding: str = "utf-8-sig", *, advice: str = _ADVICE) -> str:
+    """Return the whole text of a file, as `open_text` gives it."""
+    with open_text(path, encoding, advice=advice) as stream:
+        return _check_text(path, stream.read(), advice)
+
+
+def _check_text(path: FilePath, text: str, advice: str) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise DataError(f"{path}, line {line}: the file is binary, or not text in this encoding. {advice}")

@@ -7,6 +7,7 @@ from typing import Any
 from polybn._core.errors import PolybnError
 
 _PLOT = 'pip install matplotlib pygraphviz (or pip install ".[plot]" in a clone of polybn)'
+_COMMANDS = {"matplotlib": _PLOT, "pygraphviz": _PLOT, "arff": "pip install liac-arff"}
 
 
 class NotInstalledError(PolybnError):
@@ -21,5 +22,5 @@ def library(module: str, purpose: str, error_type: type[PolybnError] = NotInstal
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             return importlib.import_module(module)
     except ImportError as error:
-        command = _PLOT if package in ("matplotlib", "pygraphviz") else f"pip install {package}"
+        command = _COMMANDS.get(package, f"pip install {package}")
         raise error_type(f"{purpose} needs {package}. Install it: {command}") from error

@@ -1,176 +1,215 @@
-"""Files as rectangles of text cells, which start at the table's first row."""
+"""Delimited text as a frame of cells.
+
+The first rows show the separator, any title, the header and which columns hold numbers. pandas then reads the data in
+one pass. It fills a short row with empty cells, so if cells are empty in the last column a second pass checks the rows.
+"""
 
 import csv
-import io
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from statistics import mode
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from polybn._core.errors import DataError, listed, unknown
-from polybn._core.files import FilePath
-from polybn._core.optional import library
+from polybn._core.errors import DataError, listed
+from polybn._data.options import FOOTER_ADVICE, SKIP_ADVICE, Notes, ReadOptions
+from polybn._data.parse import decimal_marks, evident_mark, has_decimals
+from polybn._data.validation import MATRIX
 
-SKIP_ADVICE = "If there are lines above the table, pass their number as skip_rows (--skip-rows)."
-_SEPARATORS = "\t;,"
-_FIRST_ROWS = 100  # these show the separator and any title
+FIRST_ROWS = 100
 
 
-class Grid(NamedTuple):
-    cells: NDArray[np.object_]
-    place: str  # of the first row, for messages
-    decimal_commas: bool = False  # whether a comma between digits is most likely a decimal mark
+class Row(NamedTuple):
+    """The cells that start on a line, counted from 1."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[int]:
+        """The positions of the cells that are not empty."""
+        return [position for position, cell in enumerate(self.cells) if cell.strip()]
 
 
-def text_grid(
-    path: FilePath, text: str, sep: str | None, skip_rows: int, header: bool, notes: list[tuple[str, str]]
-) -> Grid:
-    text = _without_lines(text, skip_rows)
-    sep = sep or max(_SEPARATORS, key=lambda candidate: _even_rows(text, candidate))
-    lines, rows = zip(*islice(_numbered_rows(path, text, sep, skip_rows + 1), _FIRST_ROWS), (0, []), strict=True)
-    line = lines[_first_row(path, rows, header, notes)]
-    text = _without_lines(text, line - skip_rows - 1)
-    try:
-        frame = pd.read_csv(
-            io.BytesIO(text.encode()), sep=sep, header=None, dtype=object, na_filter=False, skipinitialspace=sep != "\t"
-        )
-    except pd.errors.ParserError as error:
-        _check_rows(path, _numbered_rows(path, text, sep, line))
-        raise DataError(f"{path}: {error}") from None
-    cells = frame.to_numpy()
-    # pandas fills a short row with empty cells, which would pass for missing values.
-    if (cells[:, -1] == "").any():
-        _check_rows(path, _numbered_rows(path, text, sep, line))
-    return Grid(cells, f"{path}, line {line}", sep != ",")
+class Cells(NamedTuple):
+    """A table before its columns are named and typed.
+
+    Attributes:
+        names: The header's cells, or None if there is no header.
+        body: The rows of data, with columns 0, 1, ... A column holds numbers or text.
+        place: The file and the line of the first row, for messages.
+        decimal: The decimal mark, if it is known.
+        level_counts: The number of levels that a .dat file declares for each column.
+    """
+
+    names: list[str] | None
+    body: pd.DataFrame
+    place: str
+    decimal: str | None
+    level_counts: list[int]
 
 
-def dat_grid(path: FilePath, text: str, sep: str | None, skip_rows: int) -> Grid:
-    """GOBNILP's cells are separated by white space, and its comments start with #."""
-    lines = enumerate(_without_lines(text, skip_rows).split("\n"), start=skip_rows + 1)
-    rows = [(number, line.strip().split(sep)) for number, line in lines if line.strip()[:1] not in ("", "#")]
-    if not rows:
-        raise DataError(f"{path} holds no table.")
-    _check_rows(path, iter(rows))
-    return Grid(np.array([row for _, row in rows], dtype=object), f"{path}, line {rows[0][0]}")
+class DelimitedText:
+    """A seekable text stream with its separator.
 
+    `line` begins each message, as in "a.csv, line". `path` is the stream's file, if that is plain UTF-8 text.
+    """
 
-def sheet_grid(
-    path: FilePath, sheet: str | None, skip_rows: int, header: bool, decimal: str | None, notes: list[tuple[str, str]]
-) -> Grid:
-    def text(value: object) -> str:
-        return "" if value is None else str(value).replace(".", decimal or ".") if type(value) is float else str(value)
+    def __init__(self, stream: TextIO, line: str, options: ReadOptions, path: Path | None = None) -> None:
+        """Find the separator, unless the options give it."""
+        self.stream, self.line, self.options, self.path = stream, line, options, path
+        self.sep = options.sep or _find_separator("".join(islice(self._lines(options.skip_rows + 1), FIRST_ROWS)))
 
-    title, values = _sheet_values(path, sheet, notes)
-    rows = [[text(value) for value in row] for row in values[skip_rows:]]
-    first = _first_row(path, rows, header, notes)
-    cells = np.full((len(rows) - first, max(map(len, rows))), "", dtype=object)
-    for own, row in zip(cells, rows[first:], strict=True):
-        own[: len(row)] = row
-    return Grid(cells, f"{path}, sheet {title!r}, row {skip_rows + first + 1}")
+    def rows(self, first_line: int) -> Iterator[Row]:
+        """Yield all rows from a line on, empty ones too."""
+        lines: Iterator[str] = self._lines(first_line)
+        if self.sep == " ":
+            lines = (text.replace("\t", " ").strip(" \n") + "\n" for text in lines)
+        reader, line = csv.reader(lines, delimiter=self.sep, skipinitialspace=True), first_line
+        try:
+            for cells in reader:
+                yield Row(line, cells)
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise DataError(f"{self.line} {line}: {error}. Is a quotation mark left open?") from None
 
+    def read(self, notes: Notes, level_counts: bool) -> Cells:
+        """Read the table. With `level_counts`, a first row of positive integers is taken as the numbers of levels."""
+        options = self.options
+        head = list(islice((row for row in self.rows(options.skip_rows + 1) if row.filled), FIRST_ROWS))
+        if not head:
+            raise DataError(f"{self.line} {options.skip_rows + 1}: there is no table from here on.")
+        if options.header is not False:
+            head = self._without_title(head, notes)
+        first, place = head[0], f"{self.line} {head[0].line}"
+        named = options.header is not False
+        if options.header is None and not options.header_rows and _is_measurements(first.cells):
+            advice = "To agree, pass header=False (--no-header). If it is the header, pass header=True (--header)."
+            notes.append(("no-header", f"{place}: this row of decimals was taken as data. {advice}"))
+            named = False
+        data, counts = head[(options.header_rows or 1) if named else 0 :], []
+        if level_counts and data and all(re.fullmatch("[1-9][0-9]{0,8}", cell.strip()) for cell in data[0].cells):
+            data, counts = data[1:], [int(cell) for cell in data[0].cells]
+        if not data:
+            raise DataError(f"{place}: there is a header but no rows.")
+        if len(data) > 2 and all(row.filled[-1] == data[0].filled[-1] + i for i, row in enumerate(data)):
+            raise DataError(f"{place}: each row is one cell longer than the last. {MATRIX}")
 
-def unreadable(path: FilePath, error: Exception, kind: str) -> DataError:
-    cause = getattr(error, "strerror", None) or f"it is damaged, or is not {kind} ({error})"
-    return DataError(f"Cannot read {path}: {cause}.")
+        header, usual = [cell.strip() for cell in first.cells], mode(len(row.cells) for row in data)
+        if named and usual == len(header) + 1 and _has_row_labels(data, usual):
+            header.insert(0, "")
+        elif header[0] == "#" and usual == len(header) - 1:  # as numpy.savetxt writes it
+            del header[0]
+        width = max(Row(0, header).filled[-1] + 1, min(len(header), usual))
+        body, decimal = self._read_body(first, data, width)
+        return Cells(header[:width] if named else None, body, place, decimal, counts)
 
+    def _lines(self, first_line: int) -> TextIO:
+        """Move the stream to a line, and return it."""
+        self.stream.seek(0)
+        for _ in zip(range(first_line - 1), self.stream, strict=False):
+            pass
+        return self.stream
 
-def _sheet_values(
-    path: FilePath, wanted: str | None, notes: list[tuple[str, str]]
-) -> tuple[str, list[Sequence[object]]]:
-    """The title and rows of the wanted sheet, or of the first visible one that holds more than notes."""
-    openpyxl = library("openpyxl", f"Reading {path}", DataError)
-    filled: dict[str, list[Sequence[object]]] = {}
-    tables: list[str] = []
-    try:
-        with Path(path).expanduser().open("rb") as stream, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and the like, which are not read
-            sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
-            for sheet in sheets:
-                if sheet.title == wanted or (wanted is None and sheet.sheet_state == "visible"):
-                    sheet.reset_dimensions()  # some programs record them wrongly
-                    rows = list(islice(sheet.iter_rows(values_only=True), _FIRST_ROWS if tables else None))
-                    width = max((sum(cell is not None for cell in row) for row in rows[:_FIRST_ROWS]), default=0)
-                    filled |= {sheet.title: rows} if width else {}
-                    tables += [sheet.title] if width > 1 else []
-    except MemoryError:
-        raise
-    except Exception as error:  # a damaged workbook raises errors of many kinds
-        raise unreadable(path, error, "an xlsx workbook") from None
-    if wanted is not None and wanted not in (titles := [sheet.title for sheet in sheets]):
-        raise unknown("sheet", wanted, titles)
-    if not filled:
-        raise DataError(f"{path} holds no table.")
-    title = [*tables, *filled][0]
-    if len(filled) > 1:
-        notes.append(
-            (
-                "several-sheets",
-                f"{path} has the sheets {listed(filled)}. {title!r} was read: choose with sheet (--sheet).",
-            )
-        )
-    return title, filled[title]
+    def _without_title(self, head: list[Row], notes: Notes) -> list[Row]:
+        """Drop single cells that stand above the left edge of a wider header, and comments that start with #."""
+        wide, usual = [row for row in head if len(row.filled) > 1], mode(len(row.cells) for row in head[::-1])
+        edge = min((row.filled[0] for row in wide), default=0)
+        titles = []
+        for row, below in pairwise(head):
+            is_comment = row.cells[0].startswith("#") and len(row.cells) != usual
+            if is_comment and len(row.cells) == usual + 1 and decimal_marks(below.cells):
+                break
+            if not is_comment and (len(row.filled) > 1 or row.filled[0] > edge):
+                break
+            titles.append(self.sep.join(row.cells[row.filled[0] : row.filled[-1] + 1]).strip()[:60])
+        if not titles or len(titles) > len(wide):  # one column, perhaps with a stray separator
+            return head
+        message = f"{listed(titles, 3)} was skipped as a title. To agree, set skip_rows (--skip-rows)."
+        notes.append(("skipped-title", f"{self.line} {head[0].line}: {message}"))
+        return head[len(titles) :]
 
+    def _read_body(self, first: Row, data: list[Row], width: int) -> tuple[pd.DataFrame, str | None]:
+        """Return the rows from `data[0]` on that are not empty, and the decimal mark if it is known."""
+        missing, start = set(self.options.missing_values), data[0].line
+        sample = [{"".join(row.cells[i : i + 1]).strip() for row in data} - missing for i in range(width)]
+        mark = self.options.decimal or evident_mark(sample, self.sep != ",")
+        numeric = {i for i, texts in enumerate(sample) if texts and mark and mark in decimal_marks(texts)}
+        kept = self._check_rows(first, start, width) if self.options.footer_rows else None
+        # The columns past the table's width catch any cell too many.
+        columns = range(max(width, *(len(row.cells) for row in data)) + 1)
+        settings = {"names": columns, "decimal": mark or ".", "nrows": kept and kept[-1] + 1}
+        try:
+            body = self._read_csv(start, na_values=dict.fromkeys(numeric, missing), **settings)
+            # pandas is fastest when it infers the types. Where it changed labels such as 007 or TRUE, read them again.
+            kinds = {i: pd.api.types.infer_dtype(column) for i, column in body.items()}
+            again = [i for i in columns if kinds[i] not in (("integer", "floating") if i in numeric else ("string",))]
+            if again:
+                body[again] = self._read_csv(start, dtype=dict.fromkeys(again, str), **settings)[again]
+        except pd.errors.ParserError as error:
+            self._check_rows(first, start, width)
+            raise DataError(f"{self.line} {start} or below: {error}") from None
+        if body[width - 1].isna().any() or (body[width - 1] == "").any() or (body.iloc[:, width:] != "").any(axis=None):
+            kept = kept or self._check_rows(first, start, width)
+        body = body.iloc[slice(None) if kept is None or len(kept) == len(body) else kept, :width]
+        decimals = any(column.dtype == np.float64 and has_decimals(column.to_numpy()) for _, column in body.items())
+        return body.reset_index(drop=True), mark if decimals else self.options.decimal
 
-def _first_row(path: FilePath, rows: Sequence[Sequence[str]], header: bool, notes: list[tuple[str, str]]) -> int:
-    """Past empty rows, and past a title: single cells that stand above the left edge of a wider header."""
-    filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows[:_FIRST_ROWS]]
-    used = [number for number, places in enumerate(filled) if places]
-    if not used:
-        raise DataError(f"{path} holds no table in its first {_FIRST_ROWS} rows. {SKIP_ADVICE}")
-    wide = [number for number in used if len(filled[number]) > 1]
-    if not header or not wide:
-        return used[0]
-    edge = min(filled[number][0] for number in wide)
-    first = next(number for number in used if number == wide[0] or filled[number][0] > edge)
-    if titles := [rows[number][filled[number][0]].strip()[:60] for number in used if number < first]:
-        if len(titles) > len(wide):  # one column with a stray separator
-            return used[0]
-        notes.append(
-            (
-                "skipped-title",
-                f"{path}: {listed(titles, 3)} was skipped as a title. To agree, set skip_rows (--skip-rows).",
-            )
-        )
-    return first
+    def _read_csv(self, start: int, **settings: Any) -> pd.DataFrame:
+        # Given a path, pandas can read in parallel. It counts skipped rows in its own way, so allow only the header.
+        by_path = self.path and start <= 2 and not self.options.skip_rows and self.stream.newlines in ("\n", "\r\n")
+        settings |= {"skiprows": start - 1 if by_path else 0, "sep": r"\s+" if self.sep == " " else self.sep}
+        settings |= {"compression": None, "keep_default_na": False, "skipinitialspace": True, "skip_blank_lines": False}
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            body: pd.DataFrame = pd.read_csv(self.path if self.path and by_path else self._lines(start), **settings)
+        return body
 
-
-def _without_lines(text: str, count: int) -> str:
-    parts = text.split("\n", min(count, len(text)))
-    return parts[-1] if len(parts) > count else ""
-
-
-def _even_rows(text: str, sep: str) -> int:
-    """How many of the first rows a separator splits into the same number of cells."""
-    start = re.match(f"(?:.*\n?){{0,{_FIRST_ROWS}}}", text)
-    assert start is not None
-    counts = Counter(line.count(sep) for line in re.sub('"[^"]*"', "", start[0]).split("\n") if sep in line)
-    return max(counts.values(), default=0)
-
-
-def _check_rows(path: FilePath, rows: Iterator[tuple[int, list[str]]]) -> None:
-    """Name the first line whose number of cells is not that of the first row."""
-    first_line, first = next(rows)
-    for line, row in rows:
-        if len(row) != len(first) and (len(row) > len(first) or "".join(row).strip()):
+    def _check_rows(self, first: Row, start: int, width: int) -> list[int]:
+        """Raise for a ragged row. Return the numbers of the rows that are neither empty nor in the footer."""
+        kept, ragged = [], {}
+        for number, (line, cells) in enumerate(self.rows(start)):
+            if any(map(str.strip, cells)):
+                kept.append(number)
+                if len(cells) < width or "".join(cells[width:]).strip():
+                    ragged[number] = line, len(cells)
+        del kept[max(0, len(kept) - (self.options.footer_rows or 0)) :]
+        if not kept:
+            raise DataError(f"{self.line} {start}: footer_rows leaves no rows.")
+        if ragged and min(ragged) <= kept[-1]:
+            line, count = ragged[min(ragged)]
+            advice = FOOTER_ADVICE if min(ragged) > 0 and kept[-1] in ragged else SKIP_ADVICE
             raise DataError(
-                f"{path}, line {line}: the table is ragged. This row has {len(row)} cells, and the first row "
-                f"(line {first_line}) has {len(first)}. {SKIP_ADVICE}"
+                f"{self.line} {line}: the table is ragged. Split at {self.sep!r}, this row has {count} cells, and the "
+                f"first row (line {first.line}) has {width}. {advice}"
             )
+        return kept
 
 
-def _numbered_rows(path: FilePath, text: str, sep: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
-    lines = (match[0] for match in re.finditer(".*\n|.+", text))
-    reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=sep != "\t"), first_line
-    try:
-        for row in reader:
-            yield line, row
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise DataError(f"{path}, line {line}: {error}. Is a quotation mark left open?") from None
+def _find_separator(text: str) -> str:
+    """Return the separator that splits the most lines evenly. A space, which labels often hold, counts half."""
+    lines = [line for line in re.sub('"[^"]*"', "x", text).split("\n") if line.strip()]
+    votes = {}
+    for sep in ",\t;| ":
+        counts = [len(line.split()) - 1 if sep == " " else line.count(sep) for line in lines]
+        counts = [count for count in counts if count]
+        votes[sep] = float(counts.count(mode(counts)) if counts else 0)
+        if sep == " ":
+            votes[sep] *= 0.5 if 2 * len(counts) > len(lines) else 0
+    return max("\t;,| ", key=votes.__getitem__) if any(votes.values()) else ","
+
+
+def _is_measurements(cells: Sequence[str]) -> bool:
+    """Tell whether a row is numbers only, some with decimals."""
+    texts = [cell.strip() for cell in cells]
+    return len(texts) > 1 and len(decimal_marks(texts)) == 1
+
+
+def _has_row_labels(data: list[Row], width: int) -> bool:
+    """Tell whether rows that are one cell longer than the header start with a label, as R's write.table gives them."""
+    labels = {row.cells[0] for row in data}
+    return len(labels) == len(data) > 2 and any(width - 1 in row.filled for row in data)

@@ -17,9 +17,21 @@ from polybn._data.dataset import CONTINUOUS as CONTINUOUS
 from polybn._data.dataset import DISCRETE as DISCRETE
 from polybn._data.dataset import TYPES
 from polybn._data.dataset import Dataset as Dataset
+from polybn._data.layout import check_index, check_layout, check_not_covariance
 from polybn._data.limits import MAX_LEVELS, check_variables
+from polybn._data.options import FOOTER_ADVICE, Notes
+from polybn._data.parse import as_floats, cell_text, decimal_marks, has_decimals
 from polybn._data.read import FILE_WARNINGS, read_table
-from polybn._data.validation import check_labels, check_level_counts, many_values
+from polybn._data.validation import (
+    IF_MISSING,
+    Finding,
+    check_level_count,
+    check_markers,
+    check_sentinel,
+    check_spelling,
+    check_text,
+    many_values,
+)
 
 Data = pd.DataFrame | NDArray[Any] | FilePath
 Types = str | Mapping[Any, str] | None
@@ -31,7 +43,7 @@ _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 def as_frame(data: Data) -> pd.DataFrame:
     """Convert a path, an array, or a pandas or polars frame to a pandas frame with rows and distinct column names."""
     if isinstance(data, str) or hasattr(data, "__fspath__"):
-        return read_table(data)  # type: ignore[arg-type]
+        data = read_table(data)  # type: ignore[arg-type]
     if type(data).__module__.partition(".")[0] == "polars" and hasattr(data, "lazy"):
         data = pd.DataFrame(_from_polars(data))
     if not isinstance(data, pd.DataFrame | np.ndarray | list | dict):
@@ -45,6 +57,9 @@ def as_frame(data: Data) -> pd.DataFrame:
         raise DataError(f"The table is empty: it has {len(frame)} rows and {len(frame.columns)} columns.")
     if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise DataError(f"More than one column is named {listed(repeated)}. Rename them.")
+    check_not_covariance(frame)
+    if FILE_WARNINGS not in frame.attrs:
+        frame.attrs[FILE_WARNINGS] = (*check_layout(frame), *check_index(frame))
     return frame
 
 
@@ -85,114 +100,141 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
         raise unknown("value of missing", missing, MISSING_RULES)
     names = tuple(frame.columns)
     check_variables(len(names), "The table", "Choose some with columns or exclude.")
-    stated = stated_types(types, names)
-    warnings = [PolybnWarning(message, code=code) for code, message in frame.attrs.get(FILE_WARNINGS, ())]
-    frame = _complete_rows(frame, missing, warnings)
-
-    codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
-    kinds, labels, guessed = [], list[tuple[Hashable, ...]](), []
-    for variable, (name, column) in enumerate(frame.items()):
-        kind, numbers = stated.get(name), _plain_decimals(column)
-        if numbers is None or kind == DISCRETE:
-            own_codes, distinct = _distinct_values(name, column)
-            declares = isinstance(column.dtype, pd.CategoricalDtype)
-            kind = kind or (DISCRETE if declares else _evident_type(distinct) or preferred)
-            if kind is None and many_values(len(distinct), len(frame)):
-                kind = CONTINUOUS
-                guessed.append(name)
-            numbers = _numbers(name, own_codes, distinct) if kind == CONTINUOUS else None
-        kinds.append(DISCRETE if numbers is None else CONTINUOUS)
-        if numbers is None:
-            codes[variable], own_labels = _levels(name, own_codes, distinct, declares)
+    stated, notes = stated_types(types, names), list(frame.attrs.get(FILE_WARNINGS, ()))
+    findings: dict[Finding, list[Hashable]] = {}
+    try:
+        frame = _complete_rows(frame, missing, notes)
+        codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
+        labels = []
+        for variable, (name, column) in enumerate(frame.items()):
+            coded, own_labels, own_findings = _code_column(name, column, stated.get(name), preferred)
+            if not own_labels and not len(values):
+                values = np.zeros(codes.shape)
+            (codes if own_labels else values)[variable] = coded
             labels.append(own_labels)
-            if not declares:
-                warnings += check_labels(name, own_labels, name in stated, len(frame))
-        else:
-            values = values if len(values) else np.zeros(codes.shape)
-            values[variable] = numbers
-            labels.append(())
+            for finding in own_findings:
+                findings.setdefault(finding, []).append(name)
+    except DataError as error:  # a row that is not data is the more likely cause
+        causes = [message for code, message in notes if code in ("second-header", "total-row")]
+        if causes:
+            raise DataError(causes[0]) from error
+        raise
+    notes += [
+        (finding[0], f"Column {listed(columns)} {finding[1]}") for finding, columns in findings.items() if finding
+    ]
+    warnings = tuple(PolybnWarning(message, code=code) for code, message in notes)
+    levels, kinds = np.array([len(own) or 1 for own in labels]), [DISCRETE if own else CONTINUOUS for own in labels]
+    return Dataset(names, codes, levels, warnings, tuple(kinds), tuple(labels), values, frame)
 
-    if guessed:
-        warnings.append(
-            PolybnWarning(
-                f"Column {listed(guessed)} holds whole numbers with many values, and is taken as "
-                "continuous. State it with "
-                "types= (--types): 'continuous' to agree, or 'discrete' to take the numbers as levels.",
-                code="guessed-type",
-            )
+
+def _code_column(
+    name: Hashable, column: "pd.Series[Any]", stated: str | None, preferred: str | None
+) -> tuple[NDArray[Any], tuple[Hashable, ...], list[Finding]]:
+    """Return the numbers and no labels for a continuous column, or else the codes and labels. Add what checks found."""
+    if stated != DISCRETE and column.dtype == np.float64:  # most measurements need no list of their distinct values
+        values = column.to_numpy()
+        if np.isfinite(values).all() and has_decimals(values):
+            return values, (), [None if stated else check_sentinel(values)]
+    declared, rows = isinstance(column.dtype, pd.CategoricalDtype), len(column)
+    codes, distinct, numbers = _distinct_values(name, column, as_numbers=stated != DISCRETE)
+    is_text = distinct.inferred_type not in _NUMBER_KINDS
+    kind, findings = stated, list[Finding]()
+    if kind is None:
+        kind, guess = (DISCRETE, None) if declared else _infer_type(numbers, is_text, rows, preferred)
+        findings = [guess, None if numbers is None else check_sentinel(numbers[codes[codes >= 0]])]
+    if kind == CONTINUOUS:
+        return _numbers(name, codes, distinct, numbers), (), findings
+    codes, labels = _levels(name, codes, distinct, declared)
+    finding = None if stated or declared or not is_text else check_text(name, labels, rows)
+    if is_text and not finding:
+        finding = (None if declared else check_spelling(labels)) or (None if stated else check_markers(labels))
+    return codes, labels, [*findings, finding or check_level_count(codes, len(labels))]
+
+
+def _infer_type(numbers: Floats | None, is_text: bool, rows: int, preferred: str | None) -> tuple[str, Finding]:
+    """Return the type of a column from its distinct numbers, and a finding if that is a guess."""
+    if numbers is None or (is_text and preferred == DISCRETE):
+        return DISCRETE, None
+    many, advice = (
+        many_values(len(numbers), rows),
+        "State it with types= (--types): 'continuous' to agree, or 'discrete' to take the numbers as levels.",
+    )
+    if not has_decimals(numbers):
+        if preferred or not many:
+            return preferred or DISCRETE, None
+        return CONTINUOUS, (
+            "guessed-type",
+            f"holds whole numbers with many values, and is taken as continuous. {advice}",
         )
-    levels = np.array([max(len(own), 1) for own in labels])
-    warnings += check_level_counts(names, codes, labels)
-    return Dataset(names, codes, levels, tuple(warnings), tuple(kinds), tuple(labels), values, frame)
+    if is_text and not many and 2 * len(numbers) <= rows:
+        return CONTINUOUS, ("guessed-type", f"holds a few decimals as text, and is taken as continuous. {advice}")
+    return CONTINUOUS, None
 
 
-def _complete_rows(frame: pd.DataFrame, missing: str, warnings: list[PolybnWarning]) -> pd.DataFrame:
+def _complete_rows(frame: pd.DataFrame, missing: str, notes: Notes) -> pd.DataFrame:
     if missing == "category" or not (is_missing := frame.isna().to_numpy()).any():
         return frame
+    if empty := list(compress(frame, np.all(is_missing, axis=0))):
+        raise DataError(f"Column {listed(empty)} has no values. Exclude it (--exclude).")
+    complete = ~np.any(is_missing, axis=1)
     if missing == "error":
+        footer = f" That is the last row. {FOOTER_ADVICE}" if complete[:-1].all() else ""
         raise DataError(
             f"Values are missing in column {listed(compress(frame, np.any(is_missing, axis=0)))}, first in data row "
-            f"{is_missing.any(axis=1).argmax() + 1}. Set missing (--missing) to 'drop' to leave out such rows, or to "
+            f"{complete.argmin() + 1}.{footer} Set missing (--missing) to 'drop' to leave out such rows, or to "
             "'category' to make missing a level of a discrete column."
         )
-    complete = ~is_missing.any(axis=1)
     if not complete.any():
         worst = frame.columns[is_missing.sum(axis=0).argmax()]
         raise DataError(
             f"Every row has a missing value, so none is left; column {worst!r} has the most. "
             "Exclude columns, or set missing to 'category'."
         )
-    warnings.append(
-        PolybnWarning(
-            f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values.", code="dropped-rows"
-        )
-    )
+    notes.append(("dropped-rows", f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values."))
     return frame.iloc[np.flatnonzero(complete)]
 
 
-def _plain_decimals(column: "pd.Series[Any]") -> Floats | None:
-    """Return a column of finite decimals as it is, without listing its distinct values. Otherwise return None."""
-    if column.dtype != np.float64:
-        return None
-    numbers: Floats = column.to_numpy()
-    return numbers if np.isfinite(numbers).all() and (numbers != np.round(numbers)).any() else None
+def _distinct_values(
+    name: Hashable, column: "pd.Series[Any]", as_numbers: bool
+) -> tuple[NDArray[Any], "pd.Index[Any]", Floats | None]:
+    """Return codes with -1 for missing, the values that they stand for, and these as numbers if they all are.
 
-
-def _distinct_values(name: Hashable, column: "pd.Series[Any]") -> tuple[NDArray[Any], "pd.Index[Any]"]:
-    """Return codes with -1 for missing, and the values that they stand for."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.codes.to_numpy(), column.cat.categories
+    Values that a file would hold as the same cell or the same number, such as 1 and "1", get one code. The first of
+    them is the label. The levels of a categorical column stay as they are.
+    """
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
     try:
-        return pd.factorize(column.astype(float) if column.dtype == np.float16 else column)
+        if declared:
+            codes, distinct = column.cat.codes.to_numpy(), column.cat.categories
+        else:
+            codes, distinct = pd.factorize(column.astype(float) if column.dtype == np.float16 else column)
     except (TypeError, NotImplementedError) as error:
         raise DataError(f"Column {name!r} holds values that cannot be levels: {error}.") from None
+    if distinct.inferred_type in _NUMBER_KINDS and len(distinct):
+        return codes, distinct, distinct.to_numpy(dtype=float)
+    if declared or distinct.inferred_type not in ("string", "mixed", "mixed-integer"):
+        return codes, distinct, None
+    texts = [cell_text(cell, None) for cell in distinct.tolist()]
+    # Only `read_data` has the option that says what a comma means.
+    as_numbers = as_numbers and "." in decimal_marks(texts) and "," not in "".join(texts)
+    merged, keys = pd.factorize(as_floats(texts) if as_numbers else np.array(texts, dtype=object))
+    if len(keys) < len(distinct):
+        codes, distinct = np.append(merged, -1)[codes], distinct[np.unique(merged, return_index=True)[1]]
+    return codes, distinct, keys if as_numbers and len(keys) else None
 
 
-def _evident_type(distinct: "pd.Index[Any]") -> str | None:
-    """Return CONTINUOUS for decimals, DISCRETE for text, and None for whole numbers, which may be either."""
-    if distinct.inferred_type not in _NUMBER_KINDS or not len(distinct):
-        return DISCRETE
-    if distinct.inferred_type == "integer":
-        return None
-    numbers = distinct.to_numpy(dtype=float)
-    return None if ((np.abs(numbers) <= 2**53) & (numbers == np.round(numbers))).all() else CONTINUOUS
-
-
-def _numbers(name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]") -> Floats:
+def _numbers(name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]", numbers: Floats | None) -> Floats:
     if (codes < 0).any():
         raise DataError(
             f"Column {name!r} is continuous and has missing values, which cannot be a level. Set missing to 'drop', "
             "or exclude the column."
         )
-    plain = distinct.inferred_type in _NUMBER_KINDS
-    numbers = np.asarray(distinct if plain else pd.to_numeric(distinct.to_numpy(object), errors="coerce"), dtype=float)
-    for row in np.flatnonzero(~np.isfinite(numbers)[codes])[:1]:
-        raise DataError(
-            f"Column {name!r} is continuous, but holds {distinct.tolist()[codes[row]]!r}, which is no finite number. "
-            "If that means missing, list it in missing_values (--missing-values)."
-        )
-    own: Floats = numbers[codes]
-    return own
+    if numbers is None:
+        numbers = np.asarray(pd.to_numeric(distinct.to_numpy(object), errors="coerce"), dtype=float)
+    if (unfit := ~np.isfinite(numbers)[codes]).any():
+        value = distinct.tolist()[codes[unfit.argmax()]]
+        raise DataError(f"Column {name!r} is continuous, but holds {value!r}, which is no finite number. {IF_MISSING}.")
+    return numbers.take(codes)
 
 
 def _levels(
@@ -205,9 +247,8 @@ def _levels(
             "state it as continuous."
         )
     labels = distinct.tolist()
-    if (
-        distinct.inferred_type == "floating" and _evident_type(distinct) is None
-    ):  # missing values make whole numbers floats
+    # pandas holds whole numbers as floats if one is missing.
+    if distinct.inferred_type == "floating" and not has_decimals(distinct.to_numpy(dtype=float)):
         labels = [int(label) for label in labels]
     order = list(range(len(labels)))
     try:

@@ -1,110 +1,126 @@
-"""Columns of text cells as numbers or labels."""
+"""Columns of cells as numbers or labels. Every kind of file goes through `parse_columns`."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from polybn._core.errors import DataError
+from polybn._data.options import ReadOptions
 
 _SPACERS = "\u00a0\u202f\u2009'’"  # between thousands, under either decimal mark. A plain space may join two labels.
+_GROUPING = {".": ",", ",": "."}  # the mark between thousands that goes with each decimal mark
 
 
-def _number(mark: str, grouping: str) -> str:
-    """No leading zeros, and at most 15 digits before the mark: numbers would merge other labels of digits."""
-    whole = f"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{grouping}{_SPACERS}][0-9]{{3}}){{1,4}}"
+def _number(mark: str) -> str:
+    """Allow no leading zeros, and at most 15 digits before the mark: as numbers, such labels could merge."""
+    whole = f"0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}(?:[{_GROUPING[mark]}{_SPACERS}][0-9]{{3}}){{1,4}}"
     return f"[-+−]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]{{1,3}})?"
 
 
-_GROUPING = {".": ",", ",": "."}  # the mark between thousands that goes with each decimal mark
-# A whole column is matched at once, with a NUL after each cell.
-_NUMBERS = {mark: re.compile(f"(?:{_number(mark, grouping)}\0)*+") for mark, grouping in _GROUPING.items()}
-
-
-class Column(NamedTuple):
-    """The cell of row i is texts[codes[i]], without the spaces around it."""
-
-    codes: NDArray[np.intp]
-    texts: NDArray[np.object_]
-
-    @classmethod
-    def of(cls, cells: NDArray[np.object_]) -> "Column":
-        codes, texts = pd.factorize(cells)
-        return cls(codes, np.array([text.strip() for text in texts], dtype=object))
-
-    def present(self, missing: Iterable[str]) -> NDArray[np.bool_]:
-        """Which texts occur, and do not mean missing."""
-        present: NDArray[np.bool_] = np.bincount(self.codes, minlength=len(self.texts)) > 0
-        for text in missing:
-            present &= self.texts != text
-        return present
+_NUMBERS = {mark: re.compile(f"(?:{_number(mark)}\0)*+") for mark in _GROUPING}  # with a NUL after each cell
 
 
 def decimal_marks(texts: Iterable[str]) -> str:
-    """The decimal marks under which all the texts are numbers."""
-    return _marks("\0".join([*texts, ""]))
-
-
-def _marks(joined: str) -> str:
+    """Return the decimal marks under which all the texts are numbers: none, one or both."""
+    joined = "\0".join([*texts, ""])
     return "".join(mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(joined))
 
 
-def parse_columns(
-    place: str,
-    columns: Mapping[Hashable, Column],
-    missing: Iterable[str],
-    decimal: str | None,
-    decimal_commas: bool,
-    ignore_case: bool,
-) -> dict[Hashable, NDArray[Any]]:
-    """The values of each column: numbers if all are, and else text."""
-    present = {name: column.present(missing) for name, column in columns.items()}
-    joined = {name: "\0".join([*column.texts[present[name]], ""]) for name, column in columns.items()}
-    marks = {name: _marks(text) for name, text in joined.items()}
-    mark = decimal or _evident_mark(place, joined, marks, decimal_commas)
-    values: dict[Hashable, NDArray[Any]] = {}
-    for name, (codes, texts) in columns.items():
-        if mark in marks[name]:
-            numbers = np.full(len(texts), np.nan)
-            numbers[present[name]] = _as_floats(joined[name], mark)
-            values[name] = _whole_if_possible(np.where(np.isin(numbers, as_numbers(missing)), np.nan, numbers)[codes])
-        else:
-            first: dict[str, str] = {}
-            labels = [first.setdefault(text.casefold(), text) for text in texts] if ignore_case else texts
-            values[name] = np.where(present[name], np.array(labels, dtype=object), np.array(None))[codes]
-    return values
+def as_floats(texts: Iterable[str], mark: str = ".") -> NDArray[np.float64]:
+    """Convert texts that are all numbers under this decimal mark."""
+    joined = re.sub(f"[{_SPACERS}{_GROUPING[mark]}]", "", "\0".join([*texts, ""]))
+    return np.array(joined.replace(mark, ".").replace("−", "-").split("\0")[:-1], dtype=float)
 
 
-def as_numbers(texts: Iterable[str]) -> list[float]:
-    """Those of the texts that are numbers, so that -99 as a missing value also stands for -99.0."""
-    return [number for text in texts if "." in decimal_marks([text]) for number in _as_floats(text + "\0", ".")]
+def has_decimals(numbers: NDArray[Any]) -> bool:
+    """Tell whether any number, other than NaN, is not a whole number that a float holds exactly."""
+    return any(((np.floor(part) < part) | (np.abs(part) > 2**53)).any() for part in (numbers[:9], numbers))
 
 
-def _as_floats(joined: str, mark: str) -> list[float]:
-    for spacer in _SPACERS + _GROUPING[mark]:
-        joined = joined.replace(spacer, "")
-    return list(map(float, joined.replace(mark, ".").replace("−", "-").split("\0")[:-1]))
+def evident_mark(columns: Iterable[Collection[str]], decimal_commas: bool) -> str | None:
+    """Return the decimal mark that these columns show, or None if their numbers hold commas that are ambiguous.
 
-
-def _whole_if_possible(numbers: NDArray[np.float64]) -> NDArray[Any]:
-    whole = (numbers == np.round(numbers)).all() and np.abs(numbers).max(initial=0) < 2**53
-    return numbers.astype(np.int64) if whole else numbers
-
-
-def _evident_mark(place: str, joined: dict[Hashable, str], marks: dict[Hashable, str], decimal_commas: bool) -> str:
-    """The point, unless numbers hold commas. Then the table itself must show what they mean."""
-    with_commas = [name for name, text in joined.items() if marks[name] and "," in text]
-    shown = {marks[name] for name in with_commas}
-    if not shown or ("," not in shown and "." in marks.values()):
+    `decimal_commas` says whether the kind of file is likely to have them.
+    """
+    numeric = [(marks, "".join(texts)) for texts in columns if (marks := decimal_marks(texts))]
+    with_commas = {marks for marks, joined in numeric if "," in joined}
+    if not with_commas or ("," not in with_commas and any(marks == "." for marks, _ in numeric)):
         return "."
-    if decimal_commas and "," in shown and all(marks[name] in ("", ",") for name in joined if "." in joined[name]):
+    if decimal_commas and "," in with_commas and all(marks == "," for marks, joined in numeric if "." in joined):
         return ","
-    name = with_commas[0]
-    example = next(text for text in joined[name].split("\0") if "," in text)
-    raise DataError(
-        f"{place}: column {name!r} holds {example!r}, and it is not clear what the comma means. Set decimal "
-        "(--decimal) to ',' if it is a decimal mark, or to '.' if it separates thousands or belongs to a label."
-    )
+    return None
+
+
+def parse_columns(frame: pd.DataFrame, place: str, options: ReadOptions, typed: bool) -> pd.DataFrame:
+    """Strip the cells, find the missing values, and convert each column whose cells are all numbers.
+
+    Args:
+        frame: The cells. Columns that hold no text are only searched for missing values.
+        place: The file, for messages.
+        options: The decimal mark, the missing values and whether to ignore letter case.
+        typed: Whether the file gives its columns types. Those of columns without text are then kept.
+    """
+    missing, columns = set(options.missing_values), dict(frame.items())
+    sentinels = as_floats(text for text in missing if "." in decimal_marks([text]))
+    is_text = {name: c.dtype.kind == "O" and (not typed or infer_dtype(c) == "string") for name, c in columns.items()}
+    with ThreadPoolExecutor() as pool:  # pyarrow's strings release the GIL
+        distinct = {name: pool.submit(columns[name].unique) for name in columns if is_text[name]}
+    cells = {}  # for each column of text, the text of each distinct cell, or None if it is missing
+    for name, column in columns.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            levels = {level: level.strip() if isinstance(level, str) else level for level in column.cat.categories}
+            levels = _folded(
+                {old: new for old, new in levels.items() if new not in missing and new not in sentinels}, options
+            )
+            columns[name] = (
+                column.astype(object).map(levels).astype(pd.CategoricalDtype([*dict.fromkeys(levels.values())]))
+            )
+        elif is_text[name]:
+            texts = {
+                cell: cell_text(cell, options.decimal) for cell in pd.Series(distinct[name].result()).dropna().tolist()
+            }
+            cells[name] = {cell: None if text in missing else text for cell, text in texts.items()}
+        elif len(sentinels) and column.dtype.kind in "iuf":
+            columns[name] = column.mask(column.isin(sentinels))
+
+    present = {name: {cell: text for cell, text in own.items() if text is not None} for name, own in cells.items()}
+    mark = options.decimal or evident_mark((own.values() for own in present.values()), options.sep not in (",", None))
+    if mark is None:
+        name, example = next(
+            (n, t) for n, own in present.items() if decimal_marks(own.values()) for t in own.values() if "," in t
+        )
+        raise DataError(
+            f"{place}: column {name!r} holds {example!r}, and it is not clear what the comma means. Set decimal "
+            "(--decimal) to ',' if it is a decimal mark, or to '.' if it separates thousands or belongs to a label."
+        )
+    for name, own in present.items():
+        if mark in decimal_marks(own.values()):
+            numbers = as_floats(own.values(), mark)
+            numbers[np.isin(numbers, sentinels)] = np.nan
+            columns[name] = columns[name].map(pd.Series(numbers, index=pd.Index(own, dtype=object))).astype(float)
+        elif list(cells[name]) != list(_folded(own, options).values()):
+            columns[name] = columns[name].map(_folded(own, options))
+    for name, column in columns.items():
+        is_parsed = column.dtype == np.float64 and (name in cells or not typed)
+        if is_parsed and not has_decimals(column.to_numpy()) and not column.hasnans:
+            columns[name] = column.astype(np.int64)
+    return pd.DataFrame(columns, copy=False)
+
+
+def cell_text(cell: object, decimal: str | None) -> str:
+    """Return a cell as a text file would hold it."""
+    return str(cell).replace(".", decimal or ".") if type(cell) is float else str(cell).strip()
+
+
+def _folded(labels: dict[Any, Any], options: ReadOptions) -> dict[Any, Any]:
+    """With `ignore_case`, spell each label as it first occurs."""
+    first: dict[str, Any] = {}
+    if options.ignore_case:
+        return {cell: first.setdefault(str(label).casefold(), label) for cell, label in labels.items()}
+    return labels

@@ -1,20 +1,38 @@
-"""Warnings about columns that can be scored, but may not be what was meant."""
+"""Warnings about columns that can be scored, but may not be what the user meant.
+
+Each check returns a code and the rest of a sentence that starts with "Column 'name'", or None.
+"""
 
 import re
 import unicodedata
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polybn._core.errors import DataError, PolybnWarning, listed
+from polybn._core.errors import DataError, listed
+
+Finding = tuple[str, str] | None
+
+MATRIX = "It looks like a covariance or correlation matrix, and polybn needs the data: one row for each observation."
+MISSING_MARKERS = {"", "?", "#n/a", "n/a", "na", "nan", "<na>", "null", "#null!", "#div/0!", "#value!", "#ref!"}
+IF_MISSING = "If that means missing, list it in missing_values (--missing-values), or use NaN in a frame"
 
 _MANY_VALUES = 20
 _MANY_IN_FEW_ROWS = 10
-_MISSING_WORDS = {"", "?", "#n/a", "n/a", "na", "nan", "<na>", "null"}
+_SYMBOLS = {"*", ".", "..", "-", "--", "–", "—"}  # these mean missing if no other label is a symbol
+_SENTINELS = {sign * (10**digits - less) for sign in (1, -1) for digits in range(2, 10) for less in (1, 2)} | {
+    -9,
+    -99.9,
+    999.9,
+    -999.9,
+    -999.25,
+}
 _NUMBER = re.compile(r"[+-]?([0-9][0-9.,]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # A number with a currency, a percent sign, or marks between its thousands.
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?-?[0-9][0-9.,'’\s]*[$€£¥%]?[-)]?")
+_DATE = re.compile(r"(\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\d\d?[-./](\d\d){1,2})([ T]\d\d?:.*)?")
 
 
 def many_values(distinct: int, rows: int) -> bool:
@@ -22,68 +40,78 @@ def many_values(distinct: int, rows: int) -> bool:
     return distinct > _MANY_VALUES or (distinct > _MANY_IN_FEW_ROWS and 2 * distinct > rows)
 
 
-def check_labels(name: Hashable, labels: Sequence[Hashable], stated: bool, rows: int) -> list[PolybnWarning]:
-    """Warn of levels that may be mistakes: two spellings of one label, or numbers that were read as text.
+def check_sentinel(numbers: NDArray[Any]) -> Finding:
+    """Warn of a number such as -999 that stands far from all others.
 
-    A measurement that would be taken as levels is an error.
+    A heavy tail can reach such a value once, so a single one must be much further away.
     """
-    texts = [label for label in labels if isinstance(label, str)]
+    for value in _SENTINELS.intersection([numbers.min(), numbers.max()]):
+        rest = numbers[numbers != value]
+        if len(rest) and (spread := np.ptp(rest)):
+            repeats = len(numbers) - len(rest) > 1
+            if np.abs(rest - value).min() > spread * (1 if repeats else 10) or (value < -90 and rest.min() >= 0):
+                return _missing_marker(f"holds {value:.10g}, far from its other values")
+    return None
+
+
+def check_spelling(labels: Sequence[Hashable]) -> Finding:
+    """Warn of two levels that differ only in letter case, Unicode form or a final full stop."""
     spellings: dict[str, str] = {}
-    for text in texts:
-        other = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().strip().rstrip("."), text)
+    for text in (label for label in labels if isinstance(label, str)):
+        other = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
         if other != text:
-            advice = "read the file with ignore_case=True (--ignore-case)"
-            message = (
-                f"Column {name!r} has both {other!r} and {text!r}, which count as two levels. If they are one, "
-                f"{advice if other.casefold() == text.casefold() else 'spell them alike'}."
+            same_letters = other.casefold() == text.casefold()
+            advice = "read the file with ignore_case=True (--ignore-case)" if same_letters else "spell them alike"
+            return (
+                "similar-levels",
+                f"has both {other!r} and {text!r}, which count as two levels. If they are one, {advice}.",
             )
-            return [PolybnWarning(message, code="similar-levels")]
-    if stated:
-        return []
-    numbers = [label for label in labels if _NUMBER.fullmatch(str(label))]
+    return None
+
+
+def check_text(name: Hashable, labels: Sequence[Hashable], rows: int) -> Finding:
+    """Warn of dates, and of numbers that were read as text. A measurement that would be taken as levels is an error."""
+    known = [str(label) for label in labels if label is not None]
+    texts, many = [label for label in labels if isinstance(label, str)], many_values(len(labels), rows)
+    if known and all(map(_DATE.fullmatch, known)):
+        advice = "Exclude the column (--exclude), turn the dates into numbers, or state it as discrete with types="
+        return ("dates", f"holds dates, which are discrete: each date counts as a level. {advice}.") if many else None
+    numbers = [text for text in known if _NUMBER.fullmatch(text)]
     words = [text for text in texts if not _NUMBER.fullmatch(text)]
     if len(texts) > 2 and all(map(_DRESSED_NUMBER.fullmatch, texts)):
         odd = (words or [text for text in texts if not text.lstrip("-").isdecimal()])[:1]
-        cause, advice = f"text such as {listed(odd)}", "If it is a measurement, write plain numbers"
+        cause = f"holds text such as {listed(odd)}. If it is a measurement, write plain numbers"
     else:
         odd = words if len(numbers) >= max(2, 4 * (len(words) - 1)) else []
-        cause = f"numbers and {listed(odd)}"
-        advice = "If that means missing, list it in missing_values (--missing-values)"
-    if odd:
-        message = f"Column {name!r} holds {cause}. {advice}; if its values are levels, state it as discrete with "
-        if many_values(len(labels), rows) and not (numbers and all(str(each).isdecimal() for each in numbers)):
-            raise DataError(message + "types= (--types).")
-        return [
-            PolybnWarning(message + "types= (--types). Each value now counts as a level.", code="numbers-as-levels")
-        ]
-    return [
-        PolybnWarning(
-            f"Column {name!r} has the level {text!r}. If that means missing, list it in missing_values "
-            "(--missing-values); if not, state the column as discrete with types= (--types).",
-            code="missing-marker",
+        cause = f"holds numbers and {listed(odd)}. {IF_MISSING}"
+    message = f"{cause}; if its values are levels, state it as discrete with types= (--types)."
+    if odd and many and not (numbers and all(map(str.isdecimal, numbers))):
+        raise DataError(f"Column {name!r} {message}")
+    return ("numbers-as-levels", f"{message} Each value now counts as a level.") if odd else None
+
+
+def check_markers(labels: Sequence[Hashable]) -> Finding:
+    """Warn of a level that often stands for a missing value."""
+    texts = [label.strip() for label in labels if isinstance(label, str)]
+    symbols = [text for text in texts if not any(map(str.isalnum, text))]
+    for text in texts:
+        if text.casefold() in MISSING_MARKERS or (text in _SYMBOLS and symbols == [text]):
+            return _missing_marker(f"has the level {text!r}")
+    return None
+
+
+def check_level_count(codes: NDArray[Any], levels: int) -> Finding:
+    """Warn of a column with one level, with levels that never occur, or with very many."""
+    seen = int(np.count_nonzero(np.bincount(codes)))
+    if many_values(seen, len(codes)) and seen * seen > len(codes):
+        return "many-levels", (
+            "has so many distinct values that it may be an identifier or a measurement. Each value counts as a level: "
+            "exclude (--exclude) or bin the column if that is not meant."
         )
-        for text in texts
-        if text.casefold() in _MISSING_WORDS
-    ][:1]
+    if seen < levels:
+        return "unused-levels", "declares levels that never occur. They count in the score."
+    return ("constant-column", "has one value only, so it stays without edges.") if levels == 1 else None
 
 
-def check_level_counts(
-    names: Sequence[Hashable], codes: NDArray[np.int32], labels: Sequence[Sequence[Hashable]]
-) -> list[PolybnWarning]:
-    """Warn of columns with one level, with unused levels, or with very many."""
-    levels, rows = np.array([len(own) for own in labels]), codes.shape[1]
-    seen = np.array([np.count_nonzero(np.bincount(own)) for own in codes])
-    checks = {
-        ("constant-column", "Column {} has one value only, so it stays without edges."): levels == 1,
-        ("unused-levels", "Column {} declares levels that never occur. They count in the score."): seen < levels,
-        (
-            "many-levels",
-            "Column {} has so many distinct values that it may be an identifier or a measurement. Each value counts as "
-            "a level: exclude (--exclude) or bin the column if that is not meant.",
-        ): np.array([many_values(count, rows) and count * count > rows for count in seen.tolist()]),
-    }
-    return [
-        PolybnWarning(text.format(listed(names[v] for v in np.flatnonzero(flagged).tolist())), code=code)
-        for (code, text), flagged in checks.items()
-        if flagged.any()
-    ]
+def _missing_marker(finding: str) -> Finding:
+    return "missing-marker", f"{finding}. {IF_MISSING}; if not, state the column's type with types= (--types)."

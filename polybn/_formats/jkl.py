@@ -7,7 +7,8 @@
     B 1
     -3.0 0
 
-Fields are separated by white space, so white space and % in a name are written as in a URL: "a b" is a%20b.
+Fields are separated by white space, so white space and % in a name are written as in a URL: "a b" is a%20b. A line
+that starts with # is a comment.
 """
 
 import re
@@ -25,10 +26,13 @@ from polybn._core.files import FilePath, read_text, write_text
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.limits import LARGEST_SCORE, check_variables
 
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_HASH_NAME = r"^#\S* [0-9]+$"
+
 
 def write_jkl(path: FilePath, names: Sequence[Hashable], table: ScoreTable) -> None:
     """Write a score table, with all the digits of each score."""
-    fields = [re.sub(r"[\s%\0]", lambda match: quote(match[0]), str(name)) for name in names]
+    fields = [re.sub(r"[\s%\0]|^#", lambda match: quote(match[0]), str(name)) for name in names]
     if unfit := [field for field, count in Counter(fields).items() if count > 1 or not field]:
         raise DataError(f"The name {listed(unfit)} is empty or not unique as text. Write with numbered=True.")
     lines = [str(len(fields))]
@@ -46,8 +50,16 @@ def read_jkl(path: FilePath) -> tuple[tuple[Hashable, ...], ScoreTable]:
 
     The names are integers if all are written as integers. A parent set with the score -inf is left out.
     """
-    lines = _Lines(path)
-    headers = _find_headers(lines)
+    text = read_text(path)
+    try:
+        lines = _Lines(path, _COMMENT.sub("", text) if "#" in text else text)
+        headers = _find_headers(lines)
+    except DataError:
+        if not re.search(_HASH_NAME, text, re.MULTILINE):
+            raise
+        # Other programs, and polybn 0.1, write a name such as #3 as it is.
+        lines = _Lines(path, re.sub(f"(?!{_HASH_NAME}){_COMMENT.pattern}", "", text, flags=re.MULTILINE))
+        headers = _find_headers(lines)
     fields = lines.fields[lines.starts[headers]].tolist()
     names: list[Hashable] = [unquote(field.decode()) for field in fields]
     lines.refuse(headers, pd.Index(names).duplicated(), "this variable is listed twice")
@@ -73,8 +85,8 @@ def read_jkl(path: FilePath) -> tuple[tuple[Hashable, ...], ScoreTable]:
 class _Lines:
     """The lines that are not blank: line i has the `lengths[i]` fields from `fields[starts[i]]` on."""
 
-    def __init__(self, path: FilePath) -> None:
-        content = read_text(path).encode()
+    def __init__(self, path: FilePath, text: str) -> None:
+        content = text.encode()
         octets = np.frombuffer(b"\n" + content, dtype=np.uint8)
         blank = (octets == ord(" ")) | (octets - ord("\t") <= ord("\r") - ord("\t"))  # as in bytes.split
         fields_before = np.searchsorted(np.flatnonzero(blank[:-1] & ~blank[1:]), np.flatnonzero(octets == ord("\n")))
@@ -101,6 +113,8 @@ class _Lines:
 
 
 def _find_headers(lines: _Lines) -> Ints:
+    if not len(lines.starts):
+        raise DataError(f"{lines.path} holds only comments.")
     variables = lines.count(0, 1, "the number of variables")
     check_variables(variables, str(lines.path))
     headers: list[int] = []

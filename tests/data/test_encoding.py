@@ -96,7 +96,7 @@ def test_decimals_under_a_discrete_score(score):
     assert as_levels.score == polybn.solve(frame.assign(X=list("abcd")), score=score).score
 
 
-def test_doubtful_columns():
+def test_suspect_columns():
     unused = pd.DataFrame({"A": pd.Categorical(list("aabb"), categories=list("abc"))})
     with pytest.warns(polybn.PolybnWarning, match="'A' declares levels"):
         assert polybn.solve(unused).score == pytest.approx(-4.158883, abs=1e-6)
@@ -212,3 +212,25 @@ def test_the_limits_on_variables_levels_and_families():
     for score in ("bic", "bge", lambda data, child, parents: 0.0):
         with pytest.raises(polybn.OptionError, match=r"more than 100,000,000,000 families.*max_parents"):
             polybn.solve(np.random.default_rng(0).normal(size=(100, 40)), score=score, max_parents=None)
+
+
+def test_a_number_and_its_text_are_one_level():
+    frame = random_frame(2, 3, 60).apply(lambda column: pd.factorize(column)[0])
+    batches = pd.concat([frame[:20], frame[20:40].astype(str), frame[40:].astype(float).astype(str) + " "])
+    assert polybn.solve(batches).score == pytest.approx(polybn.solve(frame).score)
+    assert code_data(pd.DataFrame({"A": [1, "1", "x", " x"]}), "error", "discrete").labels == ((1, "x"),)
+
+
+def test_numbers_held_as_text():
+    assert polybn.solve(CHAIN.astype(str)).score == polybn.solve(CHAIN).score
+    doses = pd.DataFrame({"dose": ["0.5", "1.0", "2.0"] * 5, "arm": ["1", "2", "2"] * 5})
+    coded = code_data(doses, "error")
+    assert coded.labels == ((), ("1", "2")) and [warning.code for warning in coded.warnings] == ["guessed-type"]
+    assert code_data(doses, "error", preferred="discrete").labels[0] == ("0.5", "1.0", "2.0")
+    declared = pd.DataFrame({"A": pd.Categorical(["1", "1.0", "2.5"])})
+    assert code_data(declared, "error").labels == (("1", "1.0", "2.5"),)
+
+
+def test_a_column_with_no_values():
+    with pytest.raises(polybn.DataError, match="'E' has no values"):
+        polybn.solve(CHAIN.assign(E=None), missing="drop")

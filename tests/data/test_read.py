@@ -106,15 +106,15 @@ def test_row_labels_as_pandas_and_r_write_them(tmp_path):
         assert read(tmp_path, pd.DataFrame(VALUES).to_csv()) == VALUES
 
 
-def test_a_row_of_totals_is_a_doubt(tmp_path):
+def test_a_row_of_totals_is_a_warning(tmp_path):
     with pytest.warns(polybn.PolybnWarning, match="last row, 'Total'"):
         read(tmp_path, CLEAN + "Total,5,1231.75\n")
 
 
 def test_letter_case(tmp_path):
     with pytest.warns(polybn.PolybnWarning, match="both 'Yes' and 'yes'.*--ignore-case"):
-        polybn.solve(written(tmp_path, "A\nyes\nno\nYes\n"))
-    assert read(tmp_path, "A\nyes\nno\nYes\n", ignore_case=True) == {"A": ["yes", "no", "yes"]}
+        polybn.solve(written(tmp_path, "A,B\nyes,1\nno,2\nYes,2\n"))
+    assert read(tmp_path, "A\nyes\nno\nYes\n", ignore_case=True, sep=",") == {"A": ["yes", "no", "yes"]}
 
 
 def test_reading_options_and_labels_that_look_like_numbers(tmp_path):
@@ -123,7 +123,7 @@ def test_reading_options_and_labels_that_look_like_numbers(tmp_path):
     expected = {0: ["01", "1"], 1: ["NA", "gap"], 2: ["é", "é"], 3: ["gap", 2]}
     assert frame.astype(object).fillna("gap").to_dict("list") == expected
     with pytest.warns(polybn.PolybnWarning, match="one column only.*--sep"):
-        read(tmp_path, "a|b\n1|2\n")
+        read(tmp_path, "a:b\n1:2\n")
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_frames_and_formats_give_one_result(tmp_path):
         assert result.score == pytest.approx(expected.score, abs=1e-9)
 
 
-def test_gaps_and_declared_levels_in_polars_and_parquet(tmp_path):
+def test_missing_values_and_declared_levels_in_polars_and_parquet(tmp_path):
     frame = polars.DataFrame({"A": [*"aabb", None, "a"], "B": [1, 1, 2, 2, 1, None], "C": [*"xyxyx", None]})
     frame = frame.cast({"A": polars.Enum(list("abc"))})
     frame.write_parquet(tmp_path / "t.parquet")
@@ -184,22 +184,31 @@ def test_a_workbook_with_a_title_an_offset_and_more_sheets(tmp_path):
         survey.append([None, *row])
     book.create_sheet("notes", 0).append(["a note"])
     book.save(path)
-    with pytest.warns(polybn.PolybnWarning, match="'notes', 'survey'.*--sheet|as a title") as doubts:
+    with pytest.warns(polybn.PolybnWarning, match="'notes', 'survey'.*--sheet|as a title") as warnings:
         assert polybn.read_data(path).to_dict("list") == VALUES
-    assert len(doubts) == 2
+    assert len(warnings) == 2
     assert polybn.read_data(path, sheet="survey", skip_rows=1, decimal=",").to_dict("list") == VALUES
     with pytest.raises(polybn.OptionError, match="nearest is 'survey'"):
         polybn.read_data(path, sheet="survy")
 
 
-@pytest.mark.parametrize(("name", "library"), [("t.xlsx", "openpyxl"), ("t.parquet", "pyarrow")])
+@pytest.mark.parametrize(
+    ("name", "library"),
+    [
+        ("t.xlsx", "openpyxl"),
+        ("t.parquet", "pyarrow"),
+        ("t.dta", "pyreadstat"),
+        ("t.sav", "pyreadstat"),
+        ("t.arff", "arff"),
+    ],
+)
 def test_a_damaged_binary_file_and_an_absent_library(name, library, tmp_path, monkeypatch):
     with pytest.raises(polybn.DataError, match="damaged"):
         read(tmp_path, CLEAN, name)
     with pytest.raises(polybn.OptionError, match="sep does not apply"):
         read(tmp_path, CLEAN, name, sep=";")
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(polybn.DataError, match=f"pip install {library}"):
+    with pytest.raises(polybn.DataError, match=f"pip install (liac-)?{library}"):
         read(tmp_path, CLEAN, name)
 
 
@@ -216,7 +225,7 @@ def test_level_counts_in_a_dat_file(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("A B\n0 1\n1 0\n", "number of levels"),
+        ("A B\n2 2\n0 ?\n1 0\n1 1\n", r"'B' has 3 distinct values.*'\?'.*--missing-values"),
         ("A B\n2 1\n0 0\n1 1\n", "'B' has 2 distinct values.*gives it 1"),
         ("A B\n2 999999999\n0 0\n", "at most 100,000"),
         ("A B\n2 2\n0 0\n1\n", "line 4: the table is ragged"),
@@ -270,10 +279,10 @@ def test_a_bad_constraints_file(name, content, cause, capsys, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.* skipped as a title")
-def test_doubts_about_the_file_are_part_of_the_result(capsys, tmp_path):
+def test_warnings_about_the_file_are_part_of_the_result(capsys, tmp_path):
     path = written(tmp_path, "Survey\nA,B\nx,1\ny,2\n")
-    for doubts in (command(capsys, path)["warnings"], polybn.solve(path, exclude="B").warnings):
-        assert len(doubts) == 1 and "'Survey' was skipped" in doubts[0]
+    for warnings in (command(capsys, path)["warnings"], polybn.solve(path, exclude="B").warnings):
+        assert len(warnings) == 1 and "'Survey' was skipped" in warnings[0]
     assert polybn.read_data(path).attrs == {}
 
 

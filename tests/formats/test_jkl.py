@@ -34,6 +34,18 @@ def test_a_score_file_from_elsewhere(tmp_path):
         assert polybn.solve(scores, constraints=polybn.Constraints(required=[(0, 2)])).score == -6
 
 
+def test_comments_and_names_that_start_like_one(tmp_path):
+    text = "# BIC\n2\n#variable 1\nA 2\n  # best\n-1.5 1 B\n-2 0\n# 2\nB 1\n-3 0\n#"
+    assert list(polybn.read_scores(written(tmp_path, text, "s.jkl"))) == [
+        ("A", ("B",), -1.5),
+        ("A", (), -2),
+        ("B", (), -3),
+    ]
+    scores = polybn.read_scores(written(tmp_path, "2\n# a note\nA 1\n-1.5 1 #2\n#2 1\n-3 0\n", "s.jkl"))
+    scores.write(tmp_path / "t.jkl")
+    assert list(polybn.read_scores(tmp_path / "t.jkl")) == list(scores) == [("A", ("#2",), -1.5), ("#2", (), -3)]
+
+
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
@@ -47,6 +59,8 @@ def test_a_score_file_from_elsewhere(tmp_path):
         ("2|A 1|-1 0||B 1|nan 0", "line 6 .*NaN"),
         ("1|A 1|low 0", "line 3 .*not a number"),
         ("1|A 1|inf 0", "line 3 .*infinite"),
+        ("# a|# b", "only comments"),
+        ("1|# a|A 1|# b|low 0", "line 5 .*not a number"),
         ("1|A 0", "line 2 .*at least 1"),
         ("1|A 1|-1 1 A", "line 3 .*own parent"),
         ("2|A 1|-1 0|A 1|-1 0", "line 4 .*twice"),
