@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
 from polybn._data.encoding import Types
+from polybn._data.study import Interventions, RowValues
 from polybn._graph.constraints import Constraints
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._problem.options import Names, ProblemOptions
@@ -29,13 +30,16 @@ _FIELDS = {field.name: field for field in (*fields(ProblemOptions), *fields(RunO
 
 
 class DataKeywords(TypedDict, total=False):
-    """The columns, and the score of a family."""
+    """The columns, the rows' weights and interventions, and the score of a family."""
 
     score: ScoreOption
     types: Types
     missing: str
     columns: Names | None
     exclude: Names
+    counts: RowValues
+    weights: RowValues
+    interventions: Interventions
 
 
 class ScoreKeywords(DataKeywords, total=False):

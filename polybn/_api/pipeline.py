@@ -76,6 +76,7 @@ def settings_of(problem: Specification, context: RunContext) -> dict[str, Any]:
         "parent_prior": problem.parent_prior,
         "constraints": problem.constraints,
         "missing": problem.missing,
+        **problem.study.settings,
         "time_limit": context.time_limit,
         "memory_limit": context.memory_limit,
         "threads": context.threads,
@@ -85,14 +86,10 @@ def settings_of(problem: Specification, context: RunContext) -> dict[str, Any]:
 
 def _checked_result(problem: Specification, outcome: SearchOutcome, context: RunContext) -> Result:
     times, started = context.times_so_far(), time.monotonic()
-    names, rules, plan = problem.names, problem.rules, outcome.plan
+    names, plan = problem.names, outcome.plan
     parents = [np.flatnonzero(flags).tolist() for flags in unpack(outcome.parents, len(names))]
     score = _check_network(problem, outcome, parents)
-    undirected = reversible_edges(
-        parents,
-        lambda tail, head: rules.allowed[tail, head] and not rules.required[head, tail],
-        problem.limits.tolist(),
-    )
+    undirected = reversible_edges(parents, lambda tail, head: problem.may_reverse[tail, head], problem.limits.tolist())
     _warn_of_chance_edges(problem, sum(map(len, parents)), context)
     for warning in context.new_warnings():
         emit(warning)

@@ -1,7 +1,8 @@
 """The data as integer codes and as numbers: the form in which the scores see it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,12 @@ class Dataset:
         values: Indexed by [variable, row]. The numbers of the continuous variables. If all variables are discrete,
             its first dimension is 0.
         frame: The rows and columns that were coded.
+        weights: The number of rows that each row counts as, which is above 0 and may be a fraction. None means 1 for
+            each row. Sampling weights are already rescaled.
+        intervened: Indexed by [variable, row]. Whether an experiment set the variable in that row. None if none did.
+        is_part: Whether these are the rows of one child, in which other columns may happen to be constant.
+        from_covariance: Whether the rows are made up to have a covariance matrix that the user gave. Only their
+            weighted covariances mean anything.
     """
 
     names: tuple[Hashable, ...]
@@ -39,13 +46,51 @@ class Dataset:
     labels: tuple[tuple[Hashable, ...], ...]
     values: Floats
     frame: pd.DataFrame = field(repr=False)
+    weights: Floats | None = None
+    intervened: Flags | None = None
+    is_part: bool = False
+    from_covariance: bool = False
 
     @property
     def rows(self) -> int:
-        """The number of rows."""
+        """The number of rows that the arrays hold. A score must use `sample_size`."""
         return int(self.codes.shape[1])
+
+    @cached_property
+    def sample_size(self) -> float:
+        """The sum of the rows' weights."""
+        return self.rows if self.weights is None else float(self.weights.sum())
 
     @property
     def continuous(self) -> Flags:
         """Whether each variable is continuous."""
         return np.array([kind == CONTINUOUS for kind in self.types])
+
+    @cached_property
+    def row_groups(self) -> Ints:
+        """A number for each variable. Two variables have the same number if they were set in the same rows."""
+        if self.intervened is None:
+            return np.zeros(len(self.names), dtype=np.int64)
+        numbers: dict[bytes, int] = {}
+        return np.array([numbers.setdefault(np.packbits(own).tobytes(), len(numbers)) for own in self.intervened])
+
+    def for_child(self, child: int) -> "Dataset":
+        """Return the rows in which `child` was not set, which are those that its score counts (Cooper and Yoo, 1999).
+
+        The result has no interventions. It has no rows if the child was set in all of them.
+        """
+        if self.intervened is None:
+            return self
+        observed = replace(self, intervened=None, is_part=True)
+        return observed.take(np.flatnonzero(~self.intervened[child])) if self.intervened[child].any() else observed
+
+    def take(self, rows: Ints) -> "Dataset":
+        """Return the rows at these positions, with their weights and interventions. The levels stay as they are."""
+        return replace(
+            self,
+            codes=self.codes.take(rows, axis=1),
+            values=self.values.take(rows, axis=1),
+            frame=self.frame.iloc[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            intervened=None if self.intervened is None else self.intervened.take(rows, axis=1),
+        )

@@ -14,31 +14,40 @@ from polybn._parent_sets.discrete.lattice import score_lattice, suits_lattice
 from polybn._parent_sets.discrete.scorer import DiscreteEnumerator
 from polybn._parent_sets.enumeration import ParentSetEnumerator
 from polybn._parent_sets.gaussian.scorer import GaussianEnumerator
-from polybn._parent_sets.request import MEMORY_ADVICE, Families, ScoringRequest, check_families
+from polybn._parent_sets.request import MEMORY_ADVICE, Families, ScoringRequest, check_families, split_by_rows
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import TABLE_BYTES_PER_FAMILY, TABLE_COPIES
 
 
 def find_families(request: ScoringRequest, context: RunContext) -> list[Families]:
     """Score the families of `request.children`, and return them in several pieces."""
-    children, found = request.children, list[Families]()
+    found: list[Families] = []
     if not request.prune:
         need = TABLE_COPIES * request.families() * (TABLE_BYTES_PER_FAMILY + len(request.names) // 8)
         context.require_memory(need, "A table without pruning", MEMORY_ADVICE)
     if request.formula is None:
         check_families(request.families())
+    for part in split_by_rows(request):
+        _score_children(part, context, found)
+    return found
+
+
+def _score_children(request: ScoringRequest, context: RunContext, found: list[Families]) -> None:
+    """Score children that all have the same rows."""
+    children = request.children
+    if request.formula is None:
         _enumerate(CustomEnumerator, request, children, context, found)
-        return found
+        return
     if request.measurements is not None:
         continuous = request.measurements.column_index[children] >= 0
         _enumerate(GaussianEnumerator, request, children[continuous], context, found)
         children = children[~continuous]
         request = request._replace(children=children)
     if len(children) and suits_lattice(request, context):
-        return found + score_lattice(request, context)
+        found += score_lattice(request, context)
+        return
     by_levels = np.lexsort((moved_rows(request.columns)[children], request.columns.levels[children]))
     _enumerate(DiscreteEnumerator, request, children[by_levels], context, found)
-    return found
 
 
 def table_of(request: ScoringRequest, found: Iterable[Families]) -> ScoreTable:

@@ -35,7 +35,7 @@ def score_anywhere(request: ScoringRequest, context: RunContext) -> ScoreTable:
     """
     if context.executor is None or scoring_work(request) < MAX_LOCAL_SECONDS:
         return table_of(request, find_families(request, context))
-    one_group = request.counts_only and suits_lattice(request, context)
+    one_group = request.counts_only and request.experiment is None and suits_lattice(request, context)
     count = 1 if one_group else min(context.workers.slots, len(request.children))
     groups = [request.children[first::count] for first in range(count)]
     found: list[Families] = []

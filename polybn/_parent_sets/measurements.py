@@ -33,7 +33,7 @@ class Measurements(NamedTuple):
 def measure(data: Dataset, formula: Formula | NormalWishart) -> Measurements:
     """Scale, centre and factorise the continuous columns."""
     variables = np.flatnonzero(data.continuous)
-    check_varying(data, variables.tolist())
+    check_varying(data, [] if data.is_part else variables.tolist())
     roots = formula.roots if isinstance(formula, NormalWishart) else np.zeros(len(variables))
     exponents = np.frexp(np.maximum(np.abs(data.values[variables]).max(axis=1), roots))[1]
     values = np.ldexp(data.values[variables], -exponents[:, None])

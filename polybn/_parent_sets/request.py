@@ -1,6 +1,6 @@
 """The input and the output of scoring."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from polybn._parent_sets.columns import Columns, list_columns
 from polybn._parent_sets.max_parents import MaxParents, count_families, parent_limits
 from polybn._parent_sets.measurements import Measurements, measure
 from polybn._runtime.context import RunContext
-from polybn._scores.base import Formula, NormalWishart, Score
+from polybn._scores.base import Formula, NoEvidence, NormalWishart, Score
 from polybn._scores.priors import Prior
 
 Families = tuple[Ints, Ints, Floats]  # children, parent masks, scores
@@ -35,6 +35,8 @@ class ScoringRequest(NamedTuple):
         limits: The most parents of each variable.
         prune: Whether to keep only the parent sets that score higher than all their allowed subsets.
         children: The variables whose families are wanted.
+        experiment: The data, if it has interventions. The forms above are then those of all rows, and serve only to
+            estimate the work. `split_by_rows` gives the requests that can be scored.
     """
 
     names: tuple[Hashable, ...]
@@ -48,6 +50,7 @@ class ScoringRequest(NamedTuple):
     prior: Prior
     prune: bool
     children: Ints
+    experiment: Dataset | None
 
     @property
     def rows(self) -> int:
@@ -68,22 +71,57 @@ class ScoringRequest(NamedTuple):
 def build_request(
     data: Dataset, score: Score, rules: ParentRules, max_parents: MaxParents, prior: Prior, prune: bool
 ) -> ScoringRequest:
-    """Make the request for all variables. A column with one level gets no edges except those that are required."""
-    varying = (data.levels > 1) | data.continuous
-    rules = ParentRules(rules.allowed & varying & varying[:, None] | rules.required, rules.required)
-    formula, columns, measurements = score.formula(data), list_columns(data), None
-    if formula is None:
+    """Make the request for all variables."""
+    rules, forms = informative_rules(data, rules), _data_forms(data, score)
+    if forms.formula is None:
         work_per_family = _ROWS_PER_CALL
-    elif data.continuous.any():
-        measurements = measure(data, formula)
-        work_per_family = len(measurements.factor) if data.continuous.all() else data.rows
+    elif forms.measurements is not None:
+        work_per_family = len(forms.measurements.factor) if data.continuous.all() else data.rows
     else:
-        work_per_family = len(columns.weights)
+        work_per_family = len(forms.columns.weights)
     limits = parent_limits(max_parents, data.names, rules, work_per_family)
-    kept, children = data if formula is None else None, np.arange(len(limits))
-    return ScoringRequest(
-        data.names, score, formula, columns, measurements, kept, rules, limits, prior, prune, children
-    )
+    experiment = None if data.intervened is None else data
+    return ScoringRequest(data.names, score, *forms, rules, limits, prior, prune, np.arange(len(limits)), experiment)
+
+
+def informative_rules(data: Dataset, rules: ParentRules) -> ParentRules:
+    """Rule out the edges that the data says nothing about, unless they are required.
+
+    These are the edges of a column with one level, and the edges into a variable that was set in every row.
+    """
+    varying = (data.levels > 1) | data.continuous
+    observed = varying if data.intervened is None else varying & ~data.intervened.all(axis=1)
+    return ParentRules(rules.allowed & varying & observed[:, None] | rules.required, rules.required)
+
+
+def split_by_rows(request: ScoringRequest) -> Iterator[ScoringRequest]:
+    """Yield a request without interventions for each group of children that have the same rows."""
+    if (experiment := request.experiment) is None:
+        yield request
+        return
+    groups = experiment.row_groups[request.children]
+    for group in np.unique(groups):
+        children = request.children[groups == group]
+        own = experiment.for_child(children[0])
+        score = request.score if own.rows else NoEvidence()
+        forms = _data_forms(own if own.rows else experiment, score)
+        yield request._replace(score=score, children=children, experiment=None, **forms._asdict())
+
+
+class _DataForms(NamedTuple):
+    """The fields of a `ScoringRequest` that depend on the rows, in the same order."""
+
+    formula: Formula | NormalWishart | None
+    columns: Columns
+    measurements: Measurements | None
+    data: Dataset | None
+
+
+def _data_forms(data: Dataset, score: Score) -> _DataForms:
+    formula, columns = score.formula(data) if data.weights is None else None, list_columns(data)
+    if formula is None:
+        return _DataForms(None, columns, None, data)
+    return _DataForms(formula, columns, measure(data, formula) if data.continuous.any() else None, None)
 
 
 class TooManyFamiliesError(OptionError):

@@ -37,6 +37,8 @@ _FAMILIES_PER_STEP = 2**14
 
 def predictor(data: Dataset, score: Score | None, table: ScoreTable) -> Callable[[NDArray[Any], RunContext], Floats]:
     """Return a function that maps a coded row to its log probability under each family."""
+    if data.weights is not None or data.intervened is not None:
+        raise OptionError("Predictions do not take counts, weights or interventions.")
     formula = None if score is None else score.formula(data)
     if isinstance(formula, NormalWishart):
         return partial(_student, data, formula, table)

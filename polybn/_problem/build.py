@@ -9,6 +9,7 @@ from polybn._core.bitset import pack, sizes
 from polybn._core.errors import ConstraintError, OptionError, listed
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.encoding import Data, Dataset
+from polybn._data.study import STUDY_OPTIONS, record_study
 from polybn._graph.constraints import Constraints, combined, parent_rules
 from polybn._graph.network import as_names
 from polybn._parent_sets.distributed import score_anywhere
@@ -63,6 +64,7 @@ def specify(dataset: Dataset, options: ProblemOptions) -> Specification:
         missing=options.missing,
         data_name=options.data_name,
         rows=dataset.rows,
+        study=record_study(dataset, options.counts, options.weights, options.interventions),
         source=dataset,
     )
     return replace(unlimited, limits=parent_limits(options.max_parents, dataset.names, unlimited.rules, None))
@@ -117,6 +119,7 @@ def _check_no_rescoring(source: Problem, options: ProblemOptions) -> None:
         "types": options.types is not None,
         "columns": options.columns is not None,
         "exclude": bool(as_names(options.exclude)),
+        **{option: getattr(options, option) is not None for option in STUDY_OPTIONS},
     }
     for option, given in needs_data.items():
         if given:

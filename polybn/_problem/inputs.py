@@ -6,7 +6,8 @@ from typing import TypeGuard
 
 from polybn._core.errors import OptionError, PolybnWarning
 from polybn._core.files import FilePath, format_suffix
-from polybn._data.encoding import Data, Dataset, as_frame, code_data, stated_types
+from polybn._data.encoding import Data, Dataset, as_frame, stated_types
+from polybn._data.study import code_study, read_study
 from polybn._graph.network import VariableIndex, as_names
 from polybn._problem.local_scores import LocalScores, problem_of, read_scores
 from polybn._problem.options import ProblemOptions
@@ -42,13 +43,14 @@ def make_dataset(data: Data, options: ProblemOptions) -> Dataset:
     score, frame = as_score(options.score), as_frame(data)
     index, stated = VariableIndex(tuple(frame.columns)), stated_types(options.types, frame.columns)
     wanted = range(len(index)) if options.columns is None else [index[name] for name in as_names(options.columns)]
-    excluded = index.flags(as_names(options.exclude))
+    study = read_study(frame, options.counts, options.weights, options.interventions)
+    excluded = index.flags([*as_names(options.exclude), *study.columns])
     chosen = [column for column in dict.fromkeys(wanted) if not excluded[column]]
     if not chosen:
         raise OptionError("columns and exclude leave no column.")
     frame = frame.iloc[:, chosen]
     stated = {name: stated[name] for name in frame.columns if name in stated}
-    dataset = code_data(frame, options.missing, stated, preferred=score.column_type)
+    dataset = code_study(frame, study, options.missing, stated, preferred=score.column_type)
     check_column_types(score, dataset)
     warnings = [*dataset.warnings, *choose_score(dataset, options).warnings_about(dataset)]
     if options.score is None and options.bayesian and len(set(dataset.types)) > 1:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from polybn._data.encoding import Types
+from polybn._data.study import Interventions, RowValues
 from polybn._graph.constraints import Constraints
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._scores.base import ScoreOption
@@ -29,6 +30,9 @@ class ProblemOptions:
     missing: str = "error"
     columns: Names | None = None
     exclude: Names = ()
+    counts: RowValues = None
+    weights: RowValues = None
+    interventions: Interventions = None
     bayesian: bool = False
     data_name: str | None = None
 

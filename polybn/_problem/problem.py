@@ -4,9 +4,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from polybn._core.bitset import Floats, Ints
+import numpy as np
+
+from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.score_table import ScoreTable
 from polybn._data.encoding import Dataset
+from polybn._data.study import StudyRecord
 from polybn._graph.constraints import Constraints, ParentRules, parent_rules
 from polybn._scores.base import Score, banned_types
 from polybn._scores.priors import Prior, StatedPrior, log_prior
@@ -24,6 +27,7 @@ class Specification:
         missing: How missing values were treated.
         data_name: The name of the input file, if there was one.
         rows: The number of rows that were scored, if known.
+        study: The counts, weights and interventions of those rows.
         source: What the user gave: the data, or a problem that this one restricts. The checker rescores from it.
     """
 
@@ -36,6 +40,7 @@ class Specification:
     missing: str = "error"
     data_name: str | None = None
     rows: int | None = None
+    study: StudyRecord = field(default_factory=StudyRecord)
     source: "Dataset | Problem | None" = None
 
     @property
@@ -47,6 +52,17 @@ class Specification:
     def rules(self) -> ParentRules:
         """The edges that the constraints and the column types allow, and those that are required."""
         return parent_rules(self.constraints, self.names, self.types, banned_types(self.score))
+
+    @cached_property
+    def may_reverse(self) -> Flags:
+        """By [parent, child], whether an equivalent network may have that edge turned round.
+
+        The rules must allow the reverse. Also, an experiment that set exactly one end tells the direction (Hauser and
+        Bühlmann, 2012).
+        """
+        groups = np.array(self.study.row_groups or [0])
+        reversible: Flags = self.rules.allowed & ~self.rules.required.T & (groups == groups[:, None])
+        return reversible
 
     @cached_property
     def prior(self) -> Prior:

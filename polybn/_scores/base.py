@@ -64,7 +64,9 @@ class Score(ABC):
     def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
         """Compute the score of one family from its definition, or return -inf to rule the family out.
 
-        The checker uses this to rescore every result, so it must share no code with the compiled scoring.
+        It must count each row with its weight in `data.weights`. The caller has left out the rows in which the child
+        was set (`Dataset.for_child`). The checker uses this to rescore every result, so it must share no code with
+        the compiled scoring.
         """
 
     def formula(self, data: Dataset) -> Formula | NormalWishart | None:
@@ -82,7 +84,7 @@ class Score(ABC):
         """Return the reasons, if any, why this score suits the data badly."""
         return []
 
-    def edge_penalty(self, rows: int, parent_levels: int, child_levels: int) -> float | None:
+    def edge_penalty(self, rows: float, parent_levels: int, child_levels: int) -> float | None:
         """Return the log-likelihood that a first parent must add to raise the score. A continuous column has 0 levels.
 
         Return None if that depends on more than these numbers. There is then no warning about chance edges.
@@ -91,6 +93,14 @@ class Score(ABC):
 
     def __str__(self) -> str:
         return type(self).__name__.lower()
+
+
+class NoEvidence(Score):
+    """Stands in for any score of a variable that was set in every row. With no rows, every family scores 0."""
+
+    def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
+        """Return 0."""
+        return 0.0
 
 
 # (data frame, child, parents) -> the local score

@@ -42,12 +42,12 @@ def chance_edge_warning(
     pairs = count_pairs(data, (rules.allowed | rules.allowed.T) & ~(decided | decided.T))
     mean_parents = edges // len(data.names)
     prior_cost = float(prior.by_size[mean_parents] - prior.by_size[mean_parents + 1])
-    expected = expected_chance_edges(pairs, data.rows, score, prior_cost)
+    expected = expected_chance_edges(pairs, data.sample_size, score, prior_cost)
     if expected is None or expected < max(_MIN_EDGES, _MIN_FRACTION * edges):
         return None
     target = max(1.0, _ADVISED_FRACTION * (edges - expected))
     for penalty in count(1, 0.5):
-        remaining = expected_chance_edges(pairs, data.rows, BIC(penalty), prior_cost) or 0.0
+        remaining = expected_chance_edges(pairs, data.sample_size, BIC(penalty), prior_cost) or 0.0
         if remaining <= target:
             break
     message = (
@@ -74,7 +74,7 @@ def count_pairs(data: Dataset, pairs: Flags) -> PairCounts:
     return +counts
 
 
-def expected_chance_edges(pairs: PairCounts, rows: int, score: Score, prior_cost: float = 0.0) -> float | None:
+def expected_chance_edges(pairs: PairCounts, rows: float, score: Score, prior_cost: float = 0.0) -> float | None:
     """Return how many of the pairs are expected to gain from an edge if all are independent.
 
     `prior_cost` is the log weight that the prior on parent sets takes away for one more parent. The result is None for

@@ -115,5 +115,5 @@ class K2(_Dirichlet):
         return Formula(K2_FORM, 1.0)
 
 
-def _log_rising_factorial(start: float) -> Callable[[int], float]:
+def _log_rising_factorial(start: float) -> Callable[[float], float]:
     return lambda count: math.lgamma(start + count) - math.lgamma(start)

@@ -1,6 +1,7 @@
 """Scores of a continuous child: BGe, and the Gaussian likelihood inside BIC and AIC.
 
 A regression on k continuous parents needs k + 2 rows, and must leave a residual. Otherwise its likelihood is unbounded.
+A row of weight w counts as w rows, and for this rule w is rounded to 1 or more (see `supporting_rows`).
 The constants and rules for such exact fits are stated here, and the compiled scoring uses the same ones.
 """
 
@@ -59,7 +60,7 @@ class BGe(Score):
             check_positive("ess_precision", self.ess_precision)
 
     def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
-        check_varying(data, [child, *parents])
+        check_varying(data, [] if data.is_part else [child, *parents])
         return self._log_marginal(data, [*parents, child]) - self._log_marginal(data, [*parents])
 
     def formula(self, data: Dataset) -> NormalWishart:
@@ -68,7 +69,7 @@ class BGe(Score):
     def warnings_about(self, data: Dataset) -> list[PolybnWarning]:
         variables = list(range(len(data.names)))
         check_varying(data, variables)
-        ratios = _deviations(data.values) / self._units(data, variables)
+        ratios = _deviations(data.values, data.weights) / self._units(data, variables)
         far = np.flatnonzero((ratios < math.sqrt(_MIN_VARIANCE)) | (ratios > math.sqrt(_MAX_VARIANCE))).tolist()
         if not far:
             return []
@@ -96,8 +97,8 @@ class BGe(Score):
         """Return the log density of some columns under the prior."""
         if not variables:
             return 0.0
-        size, rows, prior = len(variables), data.rows, self._prior(data, variables)
-        stacked = np.hstack([_centred(data.values[variables]), np.diag(prior.roots)])
+        size, rows, prior = len(variables), data.sample_size, self._prior(data, variables)
+        stacked = np.hstack([_centred(data.values[variables], data.weights), np.diag(prior.roots)])
         df = prior.extra_df + size
         gammas = math.fsum(math.lgamma((rows + df - i) / 2) - math.lgamma((df - i) / 2) for i in range(size))
         constant = size / 2 * (math.log(prior.ess_mean / (rows + prior.ess_mean)) - rows * math.log(math.pi))
@@ -117,7 +118,8 @@ class StandardizedBGe(BGe):
     """
 
     def _units(self, data: Dataset, variables: list[int]) -> Floats:
-        return _deviations(data.values[variables])
+        deviations = _deviations(data.values[variables], data.weights)
+        return np.where(deviations > 0, deviations, 1.0)  # a column can be constant in the rows of one child
 
     def __str__(self) -> str:
         return "bge(standardised)"
@@ -131,12 +133,21 @@ def gaussian_fit(data: Dataset, child: int, parents: Sequence[int]) -> tuple[flo
     """
     continuous = [parent for parent in parents if data.types[parent] == CONTINUOUS]
     labels, configurations = label_configurations(data, child, [p for p in parents if p not in continuous])
-    check_varying(data, [child, *continuous])
+    check_varying(data, [child] if data.is_part else [child, *continuous])
     columns = data.values[[*continuous, child]]
-    fit = math.fsum(map(_log_likelihood, [columns] if configurations == 1 else _split_rows(columns, labels)))
-    if fit == -math.inf and len(continuous) == len(parents) and not too_few_residual_df(data.rows, len(parents)):
+    cells: Sequence[Ints | slice] = [slice(None)] if configurations == 1 else _split_rows(labels)
+    fit = math.fsum(
+        _log_likelihood(columns[:, rows], None if data.weights is None else data.weights[rows]) for rows in cells
+    )
+    enough_rows = not too_few_residual_df(supporting_rows(data.rows, data.weights), len(parents))
+    if fit == -math.inf and len(continuous) == len(parents) and enough_rows:
         raise collinear(data.names[child], (data.names[parent] for parent in parents))
     return fit, configurations * (len(continuous) + 2)
+
+
+def supporting_rows(rows: int, weights: Floats | None) -> int:
+    """Count the rows for the rule that a fit needs enough of them: each counts as its weight, rounded to 1 or more."""
+    return rows if weights is None else int(np.maximum(np.rint(weights), 1).sum())
 
 
 def too_few_residual_df(rows: int, parents: int) -> bool:
@@ -156,47 +167,52 @@ def check_varying(data: Dataset, variables: Iterable[int]) -> None:
     """Raise a DataError if one of these continuous variables is constant, up to rounding."""
     scaled = {data.names[v]: data.values[v] / (np.abs(data.values[v]).max() or 1.0) for v in variables}
     if constant := [name for name, column in scaled.items() if column.std() <= 2 * ROUNDING]:
+        where = " in the rows where it was not set" if data.is_part else ""
         raise DataError(
-            f"Column {listed(constant)} is continuous and has one value only, so it has no Gaussian score. Exclude it."
+            f"Column {listed(constant)} is continuous and has one value only{where}, so it has no Gaussian score. "
+            "Exclude it."
         )
 
 
-# In the functions below, `columns` is indexed by [column, row].
+# In the functions below, `columns` is indexed by [column, row], and `weights` by row.
 
 
-def _split_rows(columns: Floats, labels: Ints) -> list[Floats]:
+def _split_rows(labels: Ints) -> list[Ints]:
     ends = np.cumsum(np.unique(labels, return_counts=True)[1])
-    return np.split(columns[:, np.argsort(labels, kind="stable")], ends[:-1], axis=1)
+    return np.split(np.argsort(labels, kind="stable"), ends[:-1])
 
 
-def _centred(columns: Floats) -> Floats:
+def _centred(columns: Floats, weights: Floats | None) -> Floats:
+    """Subtract the means, and multiply each row by the root of its weight, so that inner products are weighted."""
     shifted = columns - columns[:, :1]
-    centred: Floats = shifted - shifted.mean(axis=1, keepdims=True)
-    return centred
+    centred: Floats = shifted - np.average(shifted, axis=1, weights=weights, keepdims=True)
+    return centred if weights is None else centred * np.sqrt(weights)
 
 
-def _deviations(columns: Floats) -> Floats:
+def _deviations(columns: Floats, weights: Floats | None) -> Floats:
     """Return the sample standard deviations. The columns are scaled first, so that no square overflows."""
     exponents = np.frexp(np.abs(columns).max(axis=1))[1]
-    deviations: Floats = np.ldexp(_centred(np.ldexp(columns, -exponents[:, None])).std(axis=1, ddof=1), exponents)
+    squares = np.square(_centred(np.ldexp(columns, -exponents[:, None]), weights)).sum(axis=1)
+    rows = len(columns[0]) if weights is None else float(weights.sum())
+    deviations: Floats = np.ldexp(np.sqrt(squares / max(rows - 1, 1)), exponents)
     return deviations
 
 
 def _residual_lengths(columns: Floats) -> Floats:
     """Return the length of each column's residual, after least squares on the columns before it."""
-    lengths: Floats = np.abs(np.diag(np.linalg.qr(columns.T, mode="r")))
-    return lengths
+    lengths = np.abs(np.diag(np.linalg.qr(columns.T, mode="r")))
+    return np.append(lengths, np.zeros(len(columns) - len(lengths)))  # with weights there can be more columns than rows
 
 
-def _log_likelihood(columns: Floats) -> float:
+def _log_likelihood(columns: Floats, weights: Floats | None) -> float:
     """Return the log-likelihood of the last column given the others, or -inf for too few rows or an exact fit."""
-    count, rows = len(columns), len(columns[0])
-    if rows <= count:
+    if supporting_rows(len(columns[0]), weights) <= len(columns):
         return -math.inf
+    rows = len(columns[0]) if weights is None else float(weights.sum())
     exponents = np.frexp(np.abs(columns).max(axis=1))[1]
     columns = np.ldexp(columns, -exponents[:, None])
-    centred = _centred(columns)
-    tolerances = EXACT * np.square(centred).sum(axis=1) + rows * (ROUNDING * columns.mean(axis=1)) ** 2
+    centred, means = _centred(columns, weights), np.average(columns, axis=1, weights=weights)
+    tolerances = EXACT * np.square(centred).sum(axis=1) + rows * (ROUNDING * means) ** 2
     squares = _residual_lengths(centred) ** 2
     # A parent that the earlier parents fit exactly adds nothing, so it is left out.
     while len(redundant := np.flatnonzero(squares[:-1] <= tolerances[:-1])):

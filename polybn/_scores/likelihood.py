@@ -23,7 +23,7 @@ class _PenalizedLikelihood(Score):
     is_score_equivalent = True
 
     @abstractmethod
-    def _penalty_per_parameter(self, rows: int) -> float: ...
+    def _penalty_per_parameter(self, rows: float) -> float: ...
 
     def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
         if data.types[child] == CONTINUOUS:
@@ -31,12 +31,12 @@ class _PenalizedLikelihood(Score):
         else:
             counts = count_family(data, child, parents)
             log_likelihood, parameters = counts.log_likelihood(), counts.configurations * (counts.levels - 1)
-        return log_likelihood - self._penalty_per_parameter(data.rows) * parameters
+        return log_likelihood - self._penalty_per_parameter(data.sample_size) * parameters
 
     def formula(self, data: Dataset) -> Formula:
-        return Formula(LIKELIHOOD, self._penalty_per_parameter(data.rows))
+        return Formula(LIKELIHOOD, self._penalty_per_parameter(data.sample_size))
 
-    def edge_penalty(self, rows: int, parent_levels: int, child_levels: int) -> float:
+    def edge_penalty(self, rows: float, parent_levels: int, child_levels: int) -> float:
         return self._penalty_per_parameter(rows) * edge_parameters(parent_levels, child_levels)
 
 
@@ -67,8 +67,8 @@ class BIC(_PenalizedLikelihood):
         if self.penalty > _MAX_PENALTY:
             raise OptionError(f"penalty must be at most {_MAX_PENALTY:,}, not {self.penalty!r}.")
 
-    def _penalty_per_parameter(self, rows: int) -> float:
-        return float(self.penalty) * math.log(rows) / 2
+    def _penalty_per_parameter(self, rows: float) -> float:
+        return float(self.penalty) * math.log(max(rows, 1)) / 2
 
     def __repr__(self) -> str:
         return "BIC()" if self.penalty == 1 else f"BIC(penalty={self.penalty!r})"
@@ -91,7 +91,7 @@ class AIC(_PenalizedLikelihood):
         -3.773
     """
 
-    def _penalty_per_parameter(self, rows: int) -> float:
+    def _penalty_per_parameter(self, rows: float) -> float:
         return 1.0
 
 

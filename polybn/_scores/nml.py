@@ -1,15 +1,13 @@
 """qNML and fNML: the log-likelihood of a discrete child, minus a penalty that is made of multinomial regrets."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from polybn._core.public import public
 from polybn._data.dataset import DISCRETE, Dataset
 from polybn._scores.base import FACTORED_NML, QUOTIENT_NML, Formula, Score
 from polybn._scores.reference import count_family, sum_terms
+from polybn._scores.regret import regret
 
 
 @public("polybn")
@@ -32,12 +30,13 @@ class QNML(Score):
     def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
         counts = count_family(data, child, parents)
         cells = counts.configurations * counts.levels
-        return counts.log_likelihood() - regret(data.rows, cells) + regret(data.rows, counts.configurations)
+        penalty = regret(data.sample_size, cells) - regret(data.sample_size, counts.configurations)
+        return counts.log_likelihood() - penalty
 
     def formula(self, data: Dataset) -> Formula:
         return Formula(QUOTIENT_NML, 0.0)
 
-    def edge_penalty(self, rows: int, parent_levels: int, child_levels: int) -> float:
+    def edge_penalty(self, rows: float, parent_levels: int, child_levels: int) -> float:
         return regret(rows, parent_levels * child_levels) - regret(rows, parent_levels) - regret(rows, child_levels)
 
 
@@ -63,17 +62,3 @@ class FNML(Score):
 
     def formula(self, data: Dataset) -> Formula:
         return Formula(FACTORED_NML, 0.0)
-
-
-@functools.lru_cache(maxsize=2**16)
-def regret(rows: int, levels: float) -> float:
-    """Return the regret of the multinomial model: the log of the sum of the maximum likelihoods of all samples.
-
-    For n rows and r levels that sum is exactly Σ_k n! / ((n - k)! n^k) · C(r + k - 2, k), with k from 0 to n (Mononen
-    and Myllymäki, 2008). Each term is the previous one times (n - k + 1)(r + k - 2) / (n k).
-    """
-    if levels == 1:
-        return 0.0
-    steps = np.arange(1.0, rows + 1)
-    logs = np.append(0.0, np.cumsum(np.log((rows + 1 - steps) / rows * ((levels + steps - 2) / steps))))
-    return float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))

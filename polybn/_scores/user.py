@@ -19,6 +19,11 @@ class UserScore(Score):
     function: ScoreFunction
 
     def local_score(self, data: Dataset, child: int, parents: Sequence[int]) -> float:
+        if data.weights is not None:
+            raise OptionError(
+                "A score function gets rows without weights, so it cannot take counts, weights or a Covariance. Keep "
+                "the weights in the function itself, or use a built-in score."
+            )
         name, parent_names = data.names[child], tuple(data.names[parent] for parent in parents)
         try:
             value: Any = self.function(data.frame, name, parent_names)

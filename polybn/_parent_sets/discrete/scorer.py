@@ -16,7 +16,7 @@ from polybn._parent_sets.pruning import PRUNED
 from polybn._parent_sets.request import Families, ScoringRequest, check_memory
 from polybn._runtime.context import RunContext
 from polybn._scores.base import LIKELIHOOD, QUOTIENT_NML, Formula
-from polybn._scores.nml import regret
+from polybn._scores.regret import regret
 
 _WORK_PER_BATCH = 3e8  # rows × count columns × sets in one call of the kernel: about 20 ms
 _MIN_SHARING_GAIN = 1.5
