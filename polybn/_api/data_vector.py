@@ -141,6 +141,8 @@ def data_vector(data: Data, **options: Unpack[DataKeywords]) -> DataVector:
     if isinstance(source, Problem):
         raise OptionError("data_vector needs the data, not a table of local scores.")
     chosen = choose_score(source, problem_options)
+    if source.intervened is not None:
+        raise OptionError("With interventions, equivalent DAGs can differ in score, so there is no data vector.")
     if not chosen.is_score_equivalent:
         raise OptionError(
             f"The score {chosen} is not score equivalent, so it is not a function of the imset. Use one that is, such "

@@ -65,7 +65,7 @@ def local_score(
         data: Data as for `solve`.
         child: The variable.
         parents: Its parents.
-        **options: `score`, `parent_prior`, `types`, `missing`, `columns` and `exclude`, as for `solve`.
+        **options: `score`, `parent_prior`, and the options of `solve` from `types` to `interventions`.
 
     Returns:
         The score in nats, including the log prior. It is -inf if the rows are too few to fit the family.
@@ -91,7 +91,7 @@ def score_dag(
     Args:
         data: Data as for `solve`.
         dag: A networkx graph, or (parent, child) pairs. A column that is not in it has no parents.
-        **options: `score`, `parent_prior`, `types`, `missing`, `columns` and `exclude`, as for `solve`.
+        **options: `score`, `parent_prior`, and the options of `solve` from `types` to `interventions`.
 
     Returns:
         The sum of the local scores of all columns, in nats, including the log prior.

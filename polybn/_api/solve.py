@@ -8,6 +8,7 @@ from polybn._api.keywords import SearchKeywords, split_options
 from polybn._api.pipeline import build_result, search_by_plans
 from polybn._core.errors import OptionError, unknown
 from polybn._data.encoding import Data, Types
+from polybn._data.study import Interventions, RowValues
 from polybn._graph.constraints import Constraints
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._problem.inputs import read_input
@@ -38,6 +39,9 @@ def solve(
     missing: str = "error",
     columns: Names | None = None,
     exclude: Names = (),
+    counts: RowValues = None,
+    weights: RowValues = None,
+    interventions: Interventions = None,
     time_limit: float | None = None,
     memory_limit: int | str | None = None,
     threads: int | None = None,
@@ -68,6 +72,10 @@ def solve(
             missing a level of a discrete column.
         columns: The only columns to use.
         exclude: Columns to leave out.
+        counts: How many rows each row stands for: the name of a column, or a number for each row.
+        weights: Sampling weights on any scale, given like `counts`. They are rescaled to the effective sample size.
+        interventions: The variables that an experiment set in each row. Either the name of a column whose cells name
+            them, such as "a" or "a;b" or nothing, or a frame of booleans with a column for each such variable.
         time_limit: Seconds. When they are over, or on Ctrl-C, the result is the best network so far with a true bound.
         memory_limit: Bytes, or a text such as "4GiB". The default is the memory that is free.
         threads: The default is one for each core. The network does not depend on it.
@@ -108,6 +116,9 @@ def solve(
         missing=missing,
         columns=columns,
         exclude=exclude,
+        counts=counts,
+        weights=weights,
+        interventions=interventions,
         time_limit=time_limit,
         memory_limit=memory_limit,
         threads=threads,

@@ -58,12 +58,11 @@ def probably_at_limit(problem: Problem, family_probabilities: Floats) -> list[Ha
 
 def pair_feature(name: str, problem: Problem) -> Callable[[Flags], Flags]:
     """Return the function that maps a network's edges, as [parent, child], to the pairs that have the feature."""
-    rules = problem.rules
     features: dict[str, Callable[[Flags], Flags]] = {
         "edge": lambda edges: edges,
         "ancestor": _ancestors,
         "markov_blanket": _markov_blankets,
-        "compelled": partial(_compelled, rules.allowed & ~rules.required.T, problem.limits.tolist()),
+        "compelled": partial(_compelled, problem.may_reverse, problem.limits.tolist()),
     }
     if name not in features:
         raise unknown("feature", name, features)

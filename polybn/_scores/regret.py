@@ -34,7 +34,7 @@ def regret(rows: float, levels: float) -> float:
 
 
 def _log_integral(rows: float, shape: float) -> float:
-    """Integrate (1 + t / n)^n times the gamma density, up to a factor that is the same for all n, over ln(t / shape)."""
+    """Integrate (1 + t / n)^n times the gamma density, up to a factor that is free of n, over ln(t / shape)."""
     ratio = rows / shape
     excess = 2 * ratio / (1 + math.sqrt(1 + 4 * ratio))  # the mode is at t = shape · (1 + excess)
     deviation = 1 / math.sqrt(shape) / math.sqrt((1 + 2 * excess) / (1 + excess))
