@@ -13,6 +13,7 @@ from polybn._core.files import format_suffix
 from polybn._data.encoding import MISSING_RULES, Types
 from polybn._data.options import MISSING_VALUES, ReadOptions
 from polybn._data.read import read_table
+from polybn._data.study import STUDY_OPTIONS
 from polybn._graph.constraints import Constraints, combined
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._problem.local_scores import read_scores
@@ -59,6 +60,9 @@ _SHARED = [
     click.option("--leaves", **_NAMES, help="Variables without children."),
     click.option("--columns", **_NAMES, help="The only columns to use."),
     click.option("--exclude", **_NAMES, help="Columns to leave out."),
+    click.option("--counts", metavar="COLUMN", help="The column that says how many rows each row stands for."),
+    click.option("--weights", metavar="COLUMN", help="The column of sampling weights, on any scale."),
+    click.option("--interventions", metavar="COLUMN", help="The column that names the variables set in each row."),
     click.option(
         "--types",
         multiple=True,
@@ -137,7 +141,9 @@ def library_arguments(options: dict[str, Any], names: tuple[Hashable, ...]) -> d
     arguments["constraints"], arguments["parent_prior"] = constraints, weights or options["parent_prior"]
     arguments["columns"], arguments["exclude"] = groups("columns") or None, groups("exclude")
     arguments["types"] = _types(options["types"], names, group)
-    names = tuple(name for name in arguments["columns"] or names if name not in arguments["exclude"])
+    arguments |= {option: find(options[option]) for option in STUDY_OPTIONS if options[option] is not None}
+    left_out = [*arguments["exclude"], *(arguments[option] for option in STUDY_OPTIONS)]
+    names = tuple(name for name in arguments["columns"] or names if name not in left_out)
     arguments["max_parents"] = _max_parents(options["max_parents"], names, find)
     for parameter in ("ess", "penalty"):
         if (value := arguments.pop(parameter)) is not None:
