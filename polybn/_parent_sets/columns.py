@@ -1,15 +1,17 @@
 """The discrete data in the form that the counting kernels take."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from polybn._core.bitset import Ints
+from polybn._core.bitset import Floats, Ints
 from polybn._data.dataset import Dataset
 
 _MAX_WEIGHT = 255  # a row's weight must fit in a byte
+_FEW_ROWS = 2000  # whole counts are split into bytes if that adds at most this many rows, or at most doubles them
 
 
 class Columns(NamedTuple):
@@ -17,14 +19,19 @@ class Columns(NamedTuple):
 
     Column v has the groups first_group[v] to first_group[v + 1] - 1, one for each level that occurs, commonest first.
     Group g holds rows[group_starts[g]:group_starts[g + 1]]. A row's weight is the number of equal rows that it
-    stands for.
+    stands for. The weights are bytes where possible, which the fast counters need, and otherwise float64.
     """
 
     levels: Ints
     first_group: Ints
     group_starts: Ints
     rows: NDArray[np.uint32]
-    weights: NDArray[np.uint8]
+    weights: NDArray[Any]
+
+    @property
+    def has_byte_weights(self) -> bool:
+        """Whether the weights are bytes."""
+        return bool(self.weights.dtype == np.uint8)
 
 
 def list_columns(data: Dataset) -> Columns:
@@ -42,17 +49,31 @@ def list_columns(data: Dataset) -> Columns:
     return Columns(data.levels, first_group, np.cumsum(np.concatenate([[0], *group_sizes])), np.hstack(rows), weights)
 
 
-def _merge_rows(data: Dataset) -> tuple[Ints, NDArray[np.uint8]]:
+def _merge_rows(data: Dataset) -> tuple[Ints, NDArray[Any]]:
     """Return one of each set of equal rows, with their number as its weight. A weight over the maximum is split up."""
     labels, span = np.zeros(data.rows, dtype=np.int64), 1
     for column, levels in zip(data.codes, data.levels.tolist(), strict=True):
         if span * levels >= 2**62:
             labels, span = pd.factorize(labels)[0], data.rows
         labels, span = labels * levels + column, span * levels
-    _, first, copies = np.unique(labels, return_index=True, return_counts=True)
+    if data.weights is None:
+        _, first, copies = np.unique(labels, return_index=True, return_counts=True)
+    else:
+        _, first, merged = np.unique(labels, return_index=True, return_inverse=True)
+        sums = np.bincount(merged, data.weights)
+        if (sums % 1).any() or data.sample_size >= min(_MAX_WEIGHT * max(len(first), _FEW_ROWS), 2**32):
+            return first, exactly_summable(sums)
+        copies = sums.astype(np.int64)
     full, rest = np.divmod(copies - 1, _MAX_WEIGHT)
     weights = np.concatenate([rest + 1, np.full(full.sum(), _MAX_WEIGHT)])
     return np.concatenate([first, np.repeat(first, full)]), weights.astype(np.uint8)
+
+
+def exactly_summable(weights: Floats) -> Floats:
+    """Round positive weights to multiples of their total's last binary digit, so that no sum of them is rounded."""
+    unit = math.ulp(2 * float(weights.sum()))
+    rounded: Floats = np.maximum(np.rint(weights / unit), 1) * unit
+    return rounded
 
 
 def moved_rows(columns: Columns) -> Ints:

@@ -10,7 +10,7 @@ from polybn._core.bitset import Floats, Ints
 from polybn._core.errors import DataError
 from polybn._data.dataset import Dataset
 from polybn._scores.base import Formula, NormalWishart
-from polybn._scores.gaussian import EXACT, ROUNDING, check_varying
+from polybn._scores.gaussian import EXACT, ROUNDING, check_varying, supporting_rows
 
 # BGe's prior is lost in rounding if it leaves a column a residual below this fraction of its sum of squares.
 _MIN_RESIDUAL_FRACTION = 1e-22
@@ -23,9 +23,11 @@ class Measurements(NamedTuple):
     log_scales: Floats  # [column]: ln of that power of 2
     factor: Floats  # [row, column]: a triangular matrix with the centred columns' inner products, plus BGe's prior
     tolerances: Floats  # [column]: a sum of squared residuals over all rows counts as 0 up to this
-    rows: int
+    rows: float  # the sum of the rows' weights
+    support: int  # the number of rows for the next rule, as `supporting_rows` counts them
     extra_rows: int  # a fit on k parents needs k + extra_rows rows
-    values: Floats  # [row, column]. This and `codes` are empty if there is no discrete variable.
+    values: Floats  # [row, column]. This, `weights` and `codes` are empty if there is no discrete variable.
+    weights: Floats
     codes: NDArray[np.int32]
     levels: Ints
 
@@ -38,7 +40,9 @@ def measure(data: Dataset, formula: Formula | NormalWishart) -> Measurements:
     exponents = np.frexp(np.maximum(np.abs(data.values[variables]).max(axis=1), roots))[1]
     values = np.ldexp(data.values[variables], -exponents[:, None])
     centred = values - values[:, :1]
-    centred -= centred.mean(axis=1, keepdims=True)
+    centred -= np.average(centred, axis=1, weights=data.weights, keepdims=True)
+    if data.weights is not None:
+        centred *= np.sqrt(data.weights)
     squares = np.square(centred).sum(axis=1)
     if isinstance(formula, NormalWishart):  # the prior acts as further rows, so no fit is exact or has too few rows
         factor = np.linalg.qr(np.vstack([centred.T, np.diag(np.ldexp(roots, -exponents))]), mode="r")
@@ -50,16 +54,19 @@ def measure(data: Dataset, formula: Formula | NormalWishart) -> Measurements:
             )
     else:
         factor = np.linalg.qr(centred.T, mode="r")
-        tolerances, extra_rows = EXACT * squares + data.rows * (ROUNDING * values.mean(axis=1)) ** 2, 2
+        means = np.average(values, axis=1, weights=data.weights)
+        tolerances, extra_rows = EXACT * squares + data.sample_size * (ROUNDING * means) ** 2, 2
     kept = slice(0 if data.continuous.all() else None)
     return Measurements(
         column_index=np.where(data.continuous, np.cumsum(data.continuous) - 1, -1),
         log_scales=exponents * math.log(2),
         factor=np.ascontiguousarray(factor),
         tolerances=tolerances,
-        rows=data.rows,
+        rows=float(data.sample_size),
+        support=supporting_rows(data.rows, data.weights),
         extra_rows=extra_rows,
         values=values.T[kept].copy(),
+        weights=(np.ones(data.rows) if data.weights is None else data.weights)[kept].copy(),
         codes=np.ascontiguousarray(data.codes[kept]),
         levels=data.levels,
     )

@@ -10,12 +10,14 @@ on the supersets' scores, and prune S if that bound is at most `best`.
 2. Likelihood. A parent Y adds at most N·H(Y | S) to the log-likelihood of any superset of S, and at least
    (r_Y - 1) penalty(S) to its penalty. If the first is smaller, S ∪ {Y} is pruned (de Campos and others, 2018).
 3. Dirichlet. The first row of each non-empty cell of a family has a predictive probability of at most 1/r, and more
-   parents never mean fewer cells. So no superset scores above -(non-empty cells) ln r.
+   parents never mean fewer cells. So no superset scores above -(non-empty cells) ln r. With fractional counts a cell
+   counts as m = min(n_jk, 1): a configuration's likelihood is at most the mean of Π_k θ_k^m, which is at most Π_k r^-m
+   because the θ_k are negatively associated and x^m is concave. Splitting a cell does not lower the sum of the m.
 4. Gaussian likelihood. No set of continuous parents fits better than all continuous columns together. Also, a
    configuration with too few rows for a fit has too few in every superset.
 
-The rules hold for any positive penalty per parameter. Each adds the most that the prior can give to a larger set.
-Arrays are indexed by [set, child].
+The rules hold for any positive penalty per parameter, and for any positive weights of the rows. Each adds the most that
+the prior can give to a larger set. Arrays are indexed by [set, child].
 """
 
 import math

@@ -16,6 +16,7 @@ from polybn._parent_sets.max_parents import MaxParents, count_families, parent_l
 from polybn._parent_sets.measurements import Measurements, measure
 from polybn._runtime.context import RunContext
 from polybn._scores.base import Formula, NoEvidence, NormalWishart, Score
+from polybn._scores.gaussian import check_varying
 from polybn._scores.priors import Prior
 
 Families = tuple[Ints, Ints, Floats]  # children, parent masks, scores
@@ -53,9 +54,9 @@ class ScoringRequest(NamedTuple):
     experiment: Dataset | None
 
     @property
-    def rows(self) -> int:
-        """The number of rows in the data."""
-        return int(self.columns.weights.sum())
+    def rows(self) -> float:
+        """The sum of the rows' weights."""
+        return float(self.columns.weights.sum())
 
     @property
     def counts_only(self) -> bool:
@@ -105,6 +106,8 @@ def split_by_rows(request: ScoringRequest) -> Iterator[ScoringRequest]:
         own = experiment.for_child(children[0])
         score = request.score if own.rows else NoEvidence()
         forms = _data_forms(own if own.rows else experiment, score)
+        if isinstance(forms.formula, Formula):
+            check_varying(own, children[own.continuous[children]].tolist())
         yield request._replace(score=score, children=children, experiment=None, **forms._asdict())
 
 
@@ -118,7 +121,7 @@ class _DataForms(NamedTuple):
 
 
 def _data_forms(data: Dataset, score: Score) -> _DataForms:
-    formula, columns = score.formula(data) if data.weights is None else None, list_columns(data)
+    formula, columns = score.formula(data), list_columns(data)
     if formula is None:
         return _DataForms(None, columns, None, data)
     return _DataForms(formula, columns, measure(data, formula) if data.continuous.any() else None, None)

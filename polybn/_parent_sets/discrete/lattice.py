@@ -51,6 +51,8 @@ def suits_lattice(request: ScoringRequest, context: RunContext) -> bool:
     columns, formula, variables = request.columns, request.formula, len(request.limits)
     if not isinstance(formula, Formula) or formula.form not in (LIKELIHOOD, BDEU_FORM) or not request.prune:
         return False
+    if not columns.has_byte_weights:
+        return False
     if not _MIN_VARIABLES <= variables <= _MAX_VARIABLES or columns.levels.max() > _MAX_LEVELS:
         return False
     need = LATTICE_BYTES_PER_SET * 2**variables + LATTICE_BYTES_PER_CELL * variables * len(columns.weights)

@@ -6,7 +6,7 @@ moves the rows that are not at its commonest level into new cells, and subtracts
 Removing it merges them back. So time and memory do not depend on the number of configurations that could occur.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,8 @@ class CountLayout(NamedTuple):
 
     children: Ints
     starts: Ints  # children[c] has the count columns starts[c] to starts[c + 1] - 1
-    of_row: NDArray[np.uint8]  # [row, count column]
-    totals: NDArray[np.uint32]  # the counts of all rows together
+    of_row: NDArray[Any]  # [row, count column], of the weights' type
+    totals: NDArray[Any]  # the counts of all rows together: uint32, or float64 if the weights are
     widths: Ints  # for each variable, how many count columns a split by it keeps up to date
 
 
@@ -36,7 +36,7 @@ class Cells(NamedTuple):
 
     in_use: Ints  # [d]: the number of cells after the first d parents. Some of them may be empty.
     of_row: NDArray[np.uint32]  # the cell of each row
-    counts: NDArray[np.uint32]  # [cell, count column]
+    counts: NDArray[Any]  # [cell, count column], of the type of `CountLayout.totals`
     source: NDArray[np.uint32]  # the cell that this one was split from
     split_into: NDArray[np.uint32]  # during a split, the new cell that takes this one's rows; all 0 between uses
 
@@ -58,16 +58,16 @@ def padded_width(starts: Ints) -> int:
 
 def make_layout(columns: Columns, children: Ints) -> CountLayout:
     starts = count_column_starts(columns, children)
-    increments = np.zeros((padded_width(starts), len(columns.weights)), dtype=np.uint8)
+    increments = np.zeros((padded_width(starts), len(columns.weights)), dtype=columns.weights.dtype)
     increments[SIZE] = columns.weights
     for child, first, end in zip(children, starts[:-1], starts[1:], strict=True):
         for level, group in enumerate(range(columns.first_group[child], columns.first_group[child] + end - first)):
             increments[first + level, columns.rows[columns.group_starts[group] : columns.group_starts[group + 1]]] = 1
     increments[SIZE + 1 :] *= columns.weights
-    of_row = np.empty(increments.shape[::-1], dtype=np.uint8)
+    of_row = np.empty(increments.shape[::-1], dtype=increments.dtype)
     for first in range(0, len(of_row), _TILE):
         of_row[first : first + _TILE] = increments[:, first : first + _TILE].T
-    totals = increments.sum(axis=1, dtype=np.uint32)
+    totals = increments.sum(axis=1, dtype=np.promote_types(increments.dtype, np.uint32))
     return CountLayout(children, starts, of_row, totals, np.full(len(columns.levels), len(increments)))
 
 
@@ -81,7 +81,7 @@ def max_cells(columns: Columns, depth: int) -> int:
 
 def make_cells(layout: CountLayout, capacity: int, depth: int) -> Cells:
     """Make the partition of the empty parent set, with room for `capacity` cells and `depth` parents."""
-    counts = np.empty((capacity, layout.of_row.shape[1]), dtype=np.uint32)
+    counts = np.empty((capacity, layout.of_row.shape[1]), dtype=layout.totals.dtype)
     counts[0] = layout.totals
     of_row, source, split_into = (np.zeros(size, dtype=np.uint32) for size in (len(layout.of_row), capacity, capacity))
     return Cells(np.ones(depth + 1, dtype=np.int64), of_row, counts, source, split_into)

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,17 +55,20 @@ class Counter:
     def count(self, parents: Ints, wanted: Flags, with_bounds: bool) -> CountedScores:
         """Score each row of `parents` for the wanted children. It is fastest if consecutive sets share a prefix."""
         if not hasattr(self.local, "scratch"):
-            capacity = max_cells(self.columns, self.size)
-            cells = make_cells(self.layout, capacity, self.size)
-            terms = make_terms(int(self.columns.weights.sum()), self.formula.form == BDS_FORM)
-            cell_list, sums = np.empty(capacity, dtype=np.uint32), np.empty(cells.counts.shape[1])
-            self.local.scratch = Scratch(cells, terms, np.full(self.size, -1), cell_list, sums)
+            self.local.scratch = self._make_scratch()
         upper_bound = np.zeros((len(wanted) if with_bounds else 0, wanted.shape[1]))
         counted = CountedScores(np.full(wanted.shape, -np.inf), np.zeros(len(wanted)), upper_bound)
         self._count(self.local.scratch, parents, wanted, counted)
         return counted
 
-    def _count(self, scratch: Scratch, parents: Ints, wanted: Flags, counted: CountedScores) -> None:
+    def _make_scratch(self) -> Any:
+        capacity = max_cells(self.columns, self.size)
+        cells = make_cells(self.layout, capacity, self.size)
+        terms = make_terms(int(self.columns.weights.sum()), self.formula.form == BDS_FORM)
+        cell_list, sums = np.empty(capacity, dtype=np.uint32), np.empty(cells.counts.shape[1])
+        return Scratch(cells, terms, np.full(self.size, -1), cell_list, sums)
+
+    def _count(self, scratch: Any, parents: Ints, wanted: Flags, counted: CountedScores) -> None:
         _count_sets(self.formula, self.columns, self.layout, scratch, parents, wanted, counted)
 
 
@@ -80,25 +83,25 @@ def _count_sets(
     counted: CountedScores,
 ) -> None:
     for row in range(len(parents)):
-        if _any(wanted[row]):
-            configurations = _move_to(parents[row], columns, layout, scratch)
+        if any_true(wanted[row]):
+            configurations = move_to(parents[row], columns, layout, scratch.cells, scratch.path)
             score_children(formula, columns, layout, scratch, configurations, wanted[row], counted, row)
 
 
 @inlined
-def _move_to(parents: Ints, columns: Columns, layout: CountLayout, scratch: Scratch) -> float:
+def move_to(parents: Ints, columns: Columns, layout: CountLayout, cells: Cells, path: Ints) -> float:
     """Update the partition to a set, keeping the prefix that it shares with the previous set. Return its q."""
-    path, common, configurations = scratch.path, 0, 1.0
+    common, configurations = 0, 1.0
     while common < len(path) and path[common] == parents[common]:
         common += 1
     for depth in range(len(path) - 1, common - 1, -1):
         if path[depth] >= 0:
-            merge(scratch.cells, depth, path[depth], columns, layout)
+            merge(cells, depth, path[depth], columns, layout)
     for depth in range(len(path)):
         path[depth] = parents[depth]
         configurations *= columns.levels[path[depth]]
         if depth >= common:
-            split(scratch.cells, depth, path[depth], columns, layout)
+            split(cells, depth, path[depth], columns, layout)
     return configurations
 
 
@@ -139,7 +142,7 @@ def score_children(
                     break
                 if wanted[child]:
                     end = child + 1
-            prior = _configuration_prior(formula, configurations, levels)
+            prior = configuration_prior(formula, configurations, levels)
             if prior != outer_prior:
                 slot = find_slot(terms, prior)
                 sum_count_columns(terms, slot, cells, small, large, int64(SIZE), sums[: SIZE + 1])
@@ -165,7 +168,8 @@ def score_children(
 
 
 @inlined
-def _any(flags: Flags) -> bool:
+def any_true(flags: Flags) -> bool:
+    """Do as `flags.any()`, which takes longer to compile."""
     for flag in flags:
         if flag:
             return True
@@ -173,7 +177,7 @@ def _any(flags: Flags) -> bool:
 
 
 @inlined
-def _configuration_prior(formula: Formula, configurations: float, levels: int) -> float:
+def configuration_prior(formula: Formula, configurations: float, levels: int) -> float:
     """Return the `prior` of the outer sum (see `terms`): r·a for Dirichlet, 0 for the likelihood, -r for fNML."""
     if formula.form == FACTORED_NML:
         return -1.0 * levels

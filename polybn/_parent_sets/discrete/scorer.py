@@ -11,6 +11,7 @@ from polybn._parent_sets.discrete import bitmap_counts, shared_counts
 from polybn._parent_sets.discrete.partition import count_column_starts, make_layout, max_cells, padded_width
 from polybn._parent_sets.discrete.partition_counts import Counter
 from polybn._parent_sets.discrete.shared_counts import SharedCounter
+from polybn._parent_sets.discrete.weighted_counts import WeightedCounter
 from polybn._parent_sets.enumeration import Batch, BatchScores, Level, ParentSetEnumerator
 from polybn._parent_sets.pruning import PRUNED
 from polybn._parent_sets.request import Families, ScoringRequest, check_memory
@@ -19,6 +20,7 @@ from polybn._scores.base import LIKELIHOOD, QUOTIENT_NML, Formula
 from polybn._scores.regret import regret
 
 _WORK_PER_BATCH = 3e8  # rows × count columns × sets in one call of the kernel: about 20 ms
+_WEIGHTED_ROW_WORK = 16  # the most that a row costs in `WeightedCounter`, relative to `Counter`
 _MIN_SHARING_GAIN = 1.5
 
 
@@ -32,7 +34,7 @@ class DiscreteEnumerator(ParentSetEnumerator):
         super().__init__(request, children, context, found, np.argsort(-moved_rows(columns), kind="stable"))
         self.columns, self.rows, self.levels = columns, request.rows, columns.levels[children]
 
-        layout_bytes = len(columns.weights) * padded_width(count_column_starts(columns, children))
+        layout_bytes = columns.weights.nbytes * padded_width(count_column_starts(columns, children))
         self.held += layout_bytes
         check_memory(context, self.held + layout_bytes, "Counting", "Use fewer rows or columns, or raise memory_limit.")
         self.layout = make_layout(columns, children)
@@ -46,12 +48,16 @@ class DiscreteEnumerator(ParentSetEnumerator):
         return max(1, min(int(_WORK_PER_BATCH / (rows * row_work)), self.max_batch_size))
 
     def _scratch_bytes(self, parents: int) -> int:
-        return max_cells(self.columns, parents) * 4 * int(self.layout.of_row.shape[1])
+        return max_cells(self.columns, parents) * self.layout.totals.nbytes
 
     def _prepare(self, smaller: Level, size: int, spare_memory: int) -> None:
         """Choose the counter. Bitmaps and shared counts also count pruned sets, so they help only if most are open."""
         formula = Formula(LIKELIHOOD, 0.0) if self.formula.form == QUOTIENT_NML else self.formula
         parents = len(self.required) + size
+        if not self.columns.has_byte_weights:
+            self.counter = WeightedCounter(formula, self.columns, self.layout, parents)
+            self.batch_size = self._batch_size_for(_WEIGHTED_ROW_WORK * len(self.columns.weights))
+            return
         sets = len(smaller.members) * (len(self.pool) - size + 1) / max(size, 1)
         if bitmap_counts.is_faster(self.columns, self.layout, parents, sets, spare_memory):
             self.bitmaps = self.bitmaps or bitmap_counts.make_bitmaps(self.columns, self.context)

@@ -3,7 +3,7 @@
 Only the inner products of the centred continuous columns matter, so the rows of a *cell* (one configuration) are first
 reduced to a triangular factor with the same inner products. Adding a parent then projects it out of all columns
 (modified Gram-Schmidt), which gives every child's residual at once. Unlike a Cholesky update of the covariances, this
-keeps its accuracy when columns are nearly collinear.
+keeps its accuracy when columns are nearly collinear. A row enters multiplied by the root of its weight.
 """
 
 import math
@@ -52,6 +52,8 @@ class _Groups(NamedTuple):
     order: NDArray[np.int32]  # [d]: the rows, sorted by cell
     cell_of: NDArray[np.int32]  # [d, row]
     starts: Ints  # where each cell of the whole path starts in its `order`
+    sizes: Floats  # [cell]: the sum of its rows' weights
+    supports: Ints  # [cell]: its rows, as `supporting_rows` counts them
     tally: Ints  # scratch
 
 
@@ -68,7 +70,7 @@ class Fitter:
         self.local = threading.local()
 
     def fit(self, parents: Ints, wanted: Flags) -> Fits:
-        """Fit each row of `parents`, discrete ones first. It is fastest if consecutive sets multiplier a prefix."""
+        """Fit each row of `parents`, discrete ones first. It is fastest if consecutive sets share a prefix."""
         if not hasattr(self.local, "scratch"):
             self.local.scratch = self._scratch()
         fits, done = Fits(np.zeros(wanted.shape), np.zeros(len(wanted)), np.zeros(len(wanted), dtype=bool)), 0
@@ -92,7 +94,8 @@ class Fitter:
         order, cell_of = np.zeros((2, depths, rows), dtype=np.int32)
         order[0] = np.arange(rows)
         starts, tally = np.zeros(rows + 1, dtype=np.int64), np.zeros(self.data.levels.max() + 1, dtype=np.int64)
-        return projections, _Groups(np.full(depths, -1), order, cell_of, starts, tally)
+        sizes, supports = np.zeros(rows), np.zeros(rows, dtype=np.int64)
+        return projections, _Groups(np.full(depths, -1), order, cell_of, starts, sizes, supports, tally)
 
 
 @kernel
@@ -110,21 +113,21 @@ def _fit_sets(
     work, width = 0, data.factor.shape[1]
     while first < len(parents) and work < _WORK_PER_CALL:
         discrete, end = _run_from(data.column_index, parents, first)
-        cells, smallest = _group_rows(data, groups, parents[first], discrete) if discrete else (1, data.rows)
+        cells, smallest = _group_rows(data, groups, parents[first], discrete) if discrete else (1, data.support)
         if smallest < parents.shape[1] - discrete + data.extra_rows:
             cells = 0
             for row in range(first, end):
                 fits.too_few_rows[row] = True
         for cell in range(cells):
             rows = groups.order[discrete][groups.starts[cell] : groups.starts[cell + 1]]
-            height = _load_cell(data.values, rows, projections) if discrete else _load_all(data, projections)
-            count = len(rows) if discrete else data.rows
+            size, support = (groups.sizes[cell], groups.supports[cell]) if discrete else (data.rows, data.support)
+            height = _load_cell(data, rows, size, projections) if discrete else _load_all(data, projections)
             _sum_squares(projections.residuals[0], height, projections.squares[0])
             projections.path[0] = -1
             for row in range(first, end):
                 depth = _move_to(projections, height, data.column_index, parents[row][discrete:])
                 fits.log_determinants[row] = projections.log_determinants[depth]
-                _add_logs(projections, depth, count, children, wanted[row], fits.logs[row])
+                _add_logs(projections, depth, size, support, children, wanted[row], fits.logs[row])
             work += (end - first) * height * width
         work += len(data.values) * (width * width + 10)
         first = end
@@ -155,9 +158,14 @@ def _group_rows(data: Measurements, groups: _Groups, parents: Ints, discrete: in
     for depth in range(common, discrete):
         groups.path[depth], groups.path[depth + 1] = parents[depth], -1
         cells = _split_cells(groups, depth, data.codes[parents[depth]], data.levels[parents[depth]])
-    smallest = data.rows
+    smallest, order = data.support, groups.order[discrete]
     for cell in range(cells):
-        smallest = min(smallest, groups.starts[cell + 1] - groups.starts[cell])
+        size, support = 0.0, 0.0
+        for index in range(groups.starts[cell], groups.starts[cell + 1]):
+            weight = data.weights[order[index]]
+            size, support = size + weight, support + max(np.rint(weight), 1.0)
+        groups.sizes[cell], groups.supports[cell] = size, support
+        smallest = min(smallest, groups.supports[cell])
     return cells, smallest
 
 
@@ -196,8 +204,9 @@ def _load_all(data: Measurements, projections: _Projections) -> int:
 
 
 @helper
-def _load_cell(values: Floats, rows: NDArray[np.int32], projections: _Projections) -> int:
-    """Put a factor of a cell's centred rows at depth 0, and return its height."""
+def _load_cell(data: Measurements, rows: NDArray[np.int32], size: float, projections: _Projections) -> int:
+    """Put a factor of a cell's centred rows at depth 0, and return its height. Their weights sum to `size`."""
+    values, weights = data.values, data.weights
     factor, block, means, origin = projections.residuals[0], projections.block, projections.tolerances, values[rows[0]]
     width, height = len(means), min(len(rows), len(factor))
     for column in range(width):
@@ -205,28 +214,30 @@ def _load_cell(values: Floats, rows: NDArray[np.int32], projections: _Projection
         for row in range(height):
             factor[row, column] = 0.0
     for row in rows:  # measured from the first row, a column that is constant in the cell becomes exactly 0
+        weight = weights[row]
         for column in range(width):
-            means[column] += values[row, column] - origin[column]
+            means[column] += weight * (values[row, column] - origin[column])
     for column in range(width):
-        means[column] /= len(rows)
+        means[column] /= size
 
     if len(rows) == height:  # with so few rows, the centred rows themselves serve as the factor
         for index in range(height):
+            own, root = values[rows[index]], math.sqrt(weights[rows[index]])
             for column in range(width):
-                factor[index, column] = values[rows[index], column] - origin[column] - means[column]
+                factor[index, column] = root * (own[column] - origin[column] - means[column])
     else:
         for start in range(0, len(rows), _BLOCK):
             taken = min(_BLOCK, len(rows) - start)
             for index in range(taken):
-                own = values[rows[start + index]]
+                own, root = values[rows[start + index]], math.sqrt(weights[rows[start + index]])
                 for column in range(width):
-                    block[column, index] = own[column] - origin[column] - means[column]
+                    block[column, index] = root * (own[column] - origin[column] - means[column])
             _fold(factor, block, taken)
 
     _sum_squares(factor, height, projections.products)
     for column in range(width):
         rounding = ROUNDING * (origin[column] + means[column])
-        projections.tolerances[column] = EXACT * projections.products[column] + len(rows) * rounding * rounding
+        projections.tolerances[column] = EXACT * projections.products[column] + size * rounding * rounding
     return height
 
 
@@ -299,7 +310,9 @@ def _project(projections: _Projections, depth: int, height: int, parent: int) ->
 
 
 @inlined
-def _add_logs(projections: _Projections, depth: int, rows: int, children: Ints, wanted: Flags, logs: Floats) -> None:
+def _add_logs(
+    projections: _Projections, depth: int, rows: float, support: int, children: Ints, wanted: Flags, logs: Floats
+) -> None:
     """Add one cell's term to each wanted child's entry of `Fits.logs`."""
     for child in range(len(children)):
         if wanted[child]:
@@ -307,4 +320,4 @@ def _add_logs(projections: _Projections, depth: int, rows: int, children: Ints, 
             if squares > projections.tolerances[children[child]]:
                 logs[child] += rows * math.log(squares / rows)
             else:
-                logs[child] += -math.inf if rows - depth - 1 >= AMPLE_ROWS else math.nan
+                logs[child] += -math.inf if support - depth - 1 >= AMPLE_ROWS else math.nan

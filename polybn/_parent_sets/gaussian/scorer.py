@@ -49,7 +49,7 @@ class GaussianEnumerator(ParentSetEnumerator):
 
         # Sets of continuous parents are rarely pruned, so their number is a good measure of the work.
         rules = ParentRules(*(flags[children][:, continuous] for flags in vars(request.rules).values()))
-        limits = np.minimum(self.limits, data.rows - data.extra_rows)
+        limits = np.minimum(self.limits, data.support - data.extra_rows)
         check_families(count_families(rules, limits))
         is_likelihood = not isinstance(self.formula, NormalWishart)
         self.may_overfit = is_likelihood and 2 * np.minimum(limits, rules.allowed.sum(axis=1)).max() > data.rows
@@ -63,8 +63,8 @@ class GaussianEnumerator(ParentSetEnumerator):
         if self.may_overfit:
             self.context.warn(
                 "too-few-rows",
-                f"There are only {self.data.rows} rows, and a Gaussian likelihood favours useless parents when there "
-                "are nearly as many parents as rows. Lower max_parents, or use the score 'bge'.",
+                f"There are only {self.data.rows:.0f} rows, and a Gaussian likelihood favours useless parents when "
+                "there are nearly as many parents as rows. Lower max_parents, or use the score 'bge'.",
             )
         if rare := [names[v] for v in self.pool.tolist() if self.data.column_index[v] < 0 and self._has_lone_row(v)]:
             self.context.warn(
@@ -82,7 +82,7 @@ class GaussianEnumerator(ParentSetEnumerator):
             )
 
     def _has_lone_row(self, variable: int) -> bool:
-        return bool((np.bincount(self.data.codes[variable]) == 1).any())
+        return bool((np.bincount(self.data.codes[variable], np.maximum(np.rint(self.data.weights), 1)) == 1).any())
 
     def _scratch_bytes(self, parents: int) -> int:
         return scratch_bytes(self.data, parents)
@@ -139,7 +139,7 @@ class GaussianEnumerator(ParentSetEnumerator):
         """Raise if a child is a linear function of its parents. Record an exact fit in one cell for the warning."""
         names, size = self.request.names, parents.shape[1]
         on_all_rows = np.argwhere(~np.isfinite(logs) & all_continuous[:, None])
-        if len(on_all_rows) and not too_few_residual_df(self.data.rows, size):
+        if len(on_all_rows) and not too_few_residual_df(self.data.support, size):
             row, child = on_all_rows[0]
             raise collinear(names[self.children[child]], (names[parent] for parent in parents[row].tolist()))
         if len(with_ample_rows := np.argwhere(logs == -np.inf)):
