@@ -81,10 +81,11 @@ def test_counts_with_weights_are_repeated_weighted_rows():
 def test_a_count_may_be_a_billion(score, discrete_count):
     frame, counts = mixed_frame(6, discrete_count, 5, 80), np.random.default_rng(6).integers(1, 10**9, 80)
     found = table(frame, score=score, counts=counts)
-    assert_definition_agrees(found, frame, 1e-13 * counts.sum(), score=score, counts=counts)  # terms reach 25 N
+    rounding = 1e-13 * counts.sum()  # the terms reach 25 times the sum
+    assert_definition_agrees(found, frame, rounding, score=score, counts=counts)
     if score in ("bic", "bdeu"):
         child, parents = family = max(found, key=lambda family: len(family[1]) == 1)
-        assert found[family] == pytest.approx(weighted_score(frame, counts, child, parents, score), rel=1e-12)
+        assert found[family] == pytest.approx(weighted_score(frame, counts, child, parents, score), abs=rounding)
     check = polybn.verify(frame, score=score, counts=counts)
     assert check.agree
     assert check.dp.score == pytest.approx(polybn.score_dag(frame, check.dp.dag, score=score, counts=counts), rel=1e-12)
