@@ -25,8 +25,8 @@ def read_knowledge(path: str, find: Callable[[str], Hashable]) -> tuple[Constrai
 
     document = _document(path)
     try:
-        for key in document.keys() - _KEYS:
-            raise unknown("key", key, _KEYS)
+        if unknown_keys := sorted(document.keys() - _KEYS):
+            raise unknown("key", unknown_keys[0], _KEYS)
         weights = document.pop("weights", [])
         if not isinstance(weights, list) or not all(isinstance(each, list) and len(each) == 3 for each in weights):
             raise OptionError("weights must be a list of [parent, child, weight].")
