@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,15 @@ def check_output(output: str | None, file: str) -> None:
         raise polybn.OptionError(f"Cannot write {output}: its folder is not writable ({error.strerror}).") from None
 
 
-def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Any, Any]:
-    """Read the file and call the library, with one time limit for both. Return the outcome and what was read."""
+def call_with_data(
+    function: Callable[..., Any],
+    options: dict[str, Any],
+    check_names: Callable[[Sequence[Hashable]], None] | None = None,
+) -> tuple[Any, Any]:
+    """Read the file and call the library, with one time limit for both. Return the outcome and what was read.
+
+    `check_names` gets the variables' names before the call, and may raise an error.
+    """
     context, name = (
         RunContext(time_limit=options["time_limit"], progress=options["progress"]),
         Path(options["file"]).name,
@@ -40,6 +47,8 @@ def call_with_data(function: Callable[..., Any], options: dict[str, Any]) -> tup
         raise stopped_early(context, "reading", "Allow more time.")
     reading = time.monotonic() - context.started
     names = data.variables if isinstance(data, polybn.LocalScores) else tuple(data.columns)
+    if check_names:
+        check_names(names)
     left = None if options["time_limit"] is None else max(options["time_limit"] - reading, 0.0)
     outcome = function(data, **library_arguments({**options, "time_limit": left}, names))
     for result in vars(outcome).values() if isinstance(outcome, polybn.Verification) else [outcome]:

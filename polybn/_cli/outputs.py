@@ -4,7 +4,7 @@ An outcome is what the command's library function returned: a result, a verifica
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,13 +17,15 @@ from polybn._cli.options import Command
 from polybn._core.errors import OptionError, PolybnError
 from polybn._core.files import format_suffix
 from polybn._core.optional import library
+from polybn._formats.escaping import match
 from polybn._formats.known_graph import as_network
 from polybn._formats.registry import export_format, list_formats
 from polybn._formats.result_json import json_name
+from polybn._graph.parts import PARTS
 from polybn._parameters.fit import check_smoothing
 from polybn._report.graphviz import picture_format
 from polybn._report.html import check_report_name
-from polybn._results.comparison import Comparison, compare, differences
+from polybn._results.comparison import Comparison, compare, comparison_json
 
 
 class Kinds(NamedTuple):
@@ -57,7 +59,11 @@ def output_options(kinds: Kinds) -> Callable[[Command], Command]:
             help=f"Write a picture (.svg, .png, .pdf). KIND is {kinds.plots[0]} (the default), "
             f"{', '.join(kinds.plots[1:])}. Repeatable.",
         ),
+        click.option("--around", metavar="VARIABLE", help="Draw only the part of the network around this variable."),
+        click.option("--part", type=click.Choice(PARTS), help="That part.  [default: neighbours]"),
         click.option("--known", metavar="FILE", help=f"Compare with this graph: {list_formats('read')}."),
+        click.option("--compare-with-constraints", is_flag=True, help="Let the constraints direct edges for --known."),
+        click.option("--full", is_flag=True, help="Print long lists in full."),
     ]
 
     def decorate(command: Command) -> Command:
@@ -77,6 +83,8 @@ class Outputs:
         `others` are the paths that the command writes itself.
         """
         self.report, self.known, self.smoothing = (options.pop(name) for name in ("report", "known", "smoothing"))
+        self.around, self.part = options.pop("around"), options.pop("part")
+        self.with_constraints, self.full = options.pop("compare_with_constraints"), options.pop("full")
         self.plots = [_split_kind(text, kinds.plots) for text in options.pop("plot")]
         self.exports = [_split_kind(text, kinds.exports) for text in options.pop("export")]
         _check_paths(
@@ -88,6 +96,12 @@ class Outputs:
             check_report_name(self.report)
         if self.known:
             as_network(Path(self.known))
+        elif self.with_constraints:
+            raise OptionError("--compare-with-constraints needs the known graph: add --known FILE.")
+        if self.part and self.around is None:
+            raise OptionError("--part needs a variable: add --around VARIABLE.")
+        if self.around is not None and all(kind == "history" for kind, _ in self.plots):
+            raise OptionError("--around selects a part of a picture of the network: add --plot FILE.")
         for kind, path in self.plots:
             picture_format(path)
             library("matplotlib" if kind in ("history", "heatmap") else "pygraphviz", "--plot")
@@ -97,6 +111,11 @@ class Outputs:
             holds_model = export_format(path, undirected=kind == "cpdag").write_model is not None
             if holds_model and format_suffix(options["file"]) == ".jkl":
                 raise OptionError(f"{path} would hold parameters, which need the table and not only its scores.")
+
+    def check_names(self, names: Sequence[Hashable]) -> None:
+        """Check the flags that name a variable, once the file has been read."""
+        if self.around is not None:
+            match([self.around], names, "variable for --around:")
 
     def deliver(
         self,
@@ -122,8 +141,11 @@ class Outputs:
                 failures.append(str(error))
                 return None
 
-        comparison = attempt(partial(compare, network, Path(self.known))) if self.known else None
-        click.echo(_printed(outcome, as_json, comparison))
+        comparison = None
+        if self.known:
+            constraints = network.settings["constraints"] if self.with_constraints else None
+            comparison = attempt(partial(compare, network, Path(self.known), constraints=constraints))
+        click.echo(_printed(outcome, as_json, comparison, "full" if self.full else ""))
         for step in (*first, *self._steps(outcome, network, data, comparison)):
             attempt(step)
         for failure in dict.fromkeys(failures):
@@ -145,14 +167,17 @@ class Outputs:
                 network.export(path)
 
         def plot(kind: str | None, path: str) -> None:
-            if kind != "difference":
-                network.plot(**({"kind": kind} if kind else {})).save(path)
+            part = {} if kind == "history" else {"around": self.around, "part": self.part or "neighbours"}
+            if kind is None:
+                network.plot(**part).save(path)
+            elif kind != "difference":
+                network.plot(kind=kind, **part).save(path)
             elif comparison:
-                comparison.plot().save(path)
+                comparison.plot(**part).save(path)
 
         yield from (partial(export, *request) for request in self.exports)
         if self.report:
-            yield partial(outcome.report, self.report, known=Path(self.known) if comparison else None)
+            yield partial(outcome.report, self.report, known=comparison)
         yield from (partial(plot, *request) for request in self.plots)
 
 
@@ -178,10 +203,10 @@ def _split_kind(text: str, kinds: tuple[str, ...]) -> tuple[str | None, str]:
     return kind, path
 
 
-def _printed(outcome: Any, as_json: str | None, comparison: Comparison | None) -> str:
+def _printed(outcome: Any, as_json: str | None, comparison: Comparison | None, format_spec: str) -> str:
     if comparison is None:
-        return as_json or str(outcome)
+        return as_json or format(outcome, format_spec)
     if as_json is None:
-        return f"{outcome}\n\n{comparison}"
-    document = json.loads(as_json) | {"comparison": {"shd": comparison.shd, **differences(comparison)}}
+        return f"{outcome:{format_spec}}\n\n{comparison:{format_spec}}"
+    document = json.loads(as_json) | {"comparison": comparison_json(comparison)}
     return json.dumps(document, default=json_name, ensure_ascii=False)

@@ -1,6 +1,7 @@
 """How names and levels are spelled in other programs' formats. What a format cannot hold is renamed, with a warning."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -128,10 +129,15 @@ def restore_names(
 def match(labels: Iterable[Any], known: Iterable[Any], kind: str) -> dict[Any, Any]:
     """Map each label to the known one that is equal to it, or else has the same text: a file has "1" for the name 1."""
     same = {each: each for each in known}
-    by_text = {str(each): each for each in same}
+    by_text = {_composed(each): each for each in same} | {str(each): each for each in same}
     found = {}
     for label in labels:
-        if label not in same and str(label) not in by_text:
+        if label not in same and _composed(label) not in by_text:
             raise unknown(kind, label, same)
-        found[label] = same[label] if label in same else by_text[str(label)]
+        found[label] = same[label] if label in same else by_text.get(str(label), by_text[_composed(label)])
     return found
+
+
+def _composed(label: object) -> str:
+    """Return a label's text with each accented letter as one character. Some systems store it as two."""
+    return unicodedata.normalize("NFC", str(label))

@@ -84,7 +84,9 @@ def _from_cells(cells: list[list[str]], variables: Sequence[Hashable], source: s
             return _from_matrix(labels, children, entries, source)
         if len(header) == len(rows) > 2 and all(header):
             return _from_matrix(header, header, rows, source)
-    is_edge = _arrow_column(cells) is not None or (len(header) == 2 and names.intersection(header))
+    # A first row is an edge if it names a variable, in any letter case: a misspelt edge must not pass for a header.
+    names_variable = {name.casefold() for name in names}.intersection(cell.casefold() for cell in header)
+    is_edge = _arrow_column(cells) is not None or (len(header) == 2 and names_variable)
     return _from_edge_list(header, cells if is_edge and not _edge_columns(header) else rows, source)
 
 

@@ -1,11 +1,12 @@
 """Writers of the formats that hold a graph and no parameters. Each returns the text of the file."""
 
-import csv
 import io
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+
+import numpy as np
 
 from polybn._formats.escaping import Renaming, for_dot, for_model_string, for_spreadsheet, printable
-from polybn._graph.network import Network
+from polybn._graph.network import Network, VariableIndex
 
 
 def dot_label(text: str) -> str:
@@ -54,21 +55,20 @@ def graphml(network: Network) -> str:
     return stream.getvalue().decode()
 
 
-def matrix_csv(variables: tuple[Hashable, ...], entry: Callable[[Hashable, Hashable], float]) -> str:
-    """Write a matrix with `entry(parent, child)` in the parent's row and the child's column."""
+def matrix_csv(variables: tuple[Hashable, ...], rows: Iterable[Iterable[str]]) -> str:
+    """Write a square matrix of numbers, given as text, with the variables' names in the first row and column."""
     with Renaming("CSV") as renaming:
         texts = renaming.spell(variables, for_spreadsheet, fold=str.strip)  # readers drop the outer spaces
-    stream = io.StringIO()
-    writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(["", *texts.values()])
-    writer.writerows([texts[parent], *(entry(parent, child) for child in variables)] for parent in variables)
-    return stream.getvalue()
+    names = ['"' + text.replace('"', '""') + '"' for text in texts.values()]
+    lines = [",".join(['""', *names]), *(",".join([name, *row]) for name, row in zip(names, rows, strict=True))]
+    return "\n".join(lines) + "\n"
 
 
 def adjacency_csv(network: Network) -> str:
-    """Write the adjacency matrix, with an undirected edge in both directions."""
-    arcs = set(network.arcs())
-    return matrix_csv(network.variables, lambda parent, child: int((parent, child) in arcs))
+    """Write the adjacency matrix, with 1 in the parent's row. An undirected edge goes in both directions."""
+    arcs = VariableIndex(network.variables).edge_flags(network.arcs()).T
+    digits = arcs.astype(np.uint8) + ord("0")
+    return matrix_csv(network.variables, (row.tobytes().decode() for row in digits))  # a character for each cell
 
 
 def model_string(network: Network) -> str:

@@ -112,7 +112,7 @@ def _r_texts(texts: Iterable[str]) -> str:
 
 def _with_two_levels(model: FittedNetwork, target: str) -> FittedNetwork:
     """Give each variable with one level a second, of probability 0. pyAgrum's BIF reader and bnlearn need two."""
-    if not (constant := [name for name, labels in model.levels.items() if len(labels) == 1]):
+    if not (constant := {name: labels[0] for name, labels in model.levels.items() if len(labels) == 1}):
         return model
     warn(
         "level-added",
@@ -125,7 +125,7 @@ def _with_two_levels(model: FittedNetwork, target: str) -> FittedNetwork:
         shape = tuple(max(size, 2) for size in cpd.shape)
         values = np.broadcast_to(values.reshape(*cpd.shape, -1), (*shape, values.shape[1]))
         cpds.append(replace(cpd, shape=shape, values=values.reshape(-1, values.shape[-1])))
-    added = {name: (*model.levels[name], f"not_{as_text(model.levels[name][0])}") for name in constant}
+    added = {name: (level, f"not_{as_text(level)}") for name, level in constant.items()}
     return FittedNetwork(model.network, tuple(cpds), {**model.levels, **added})
 
 

@@ -112,7 +112,7 @@ def read_result(path: FilePath) -> ResultRecord:
 
 def _migrated(document: dict[str, Any]) -> dict[str, Any]:
     """Bring the document of an earlier format version up to the current one."""
-    if _entry(document, "format_version", int) == 1:  # version 2 added `limited`, "unproved" and infinite bounds
+    if _entry(document, "format_version", int, float) == 1:  # version 2 added `limited` and infinite bounds
         document = document | {"format_version": 2, "limited": None}
     return document
 

@@ -19,16 +19,28 @@ def reversible_edges(
         may_reverse: Given (parent, child), whether the constraints allow that edge to be turned round.
         limits: Each variable's parent limit. No edge can be turned towards a variable that has reached it.
     """
-    children: list[list[int]] = [[] for _ in parents]
-    for child, family in enumerate(parents):
-        for parent in family:
-            children[parent].append(child)
-    adjacent = [{*family, *below} for family, below in zip(parents, children, strict=True)]
-    # fixed[v] holds the parents of v whose edge is directed so far.
-    fixed = [
+    adjacent = _adjacent(parents)
+    directed = [
         {p for p in family if not may_reverse(p, child) or any(q != p and q not in adjacent[p] for q in family)}
         for child, family in enumerate(parents)
     ]
+    return undirected_arcs(parents, directed, limits)
+
+
+def undirected_arcs(
+    arcs: Sequence[Sequence[int]], fixed: list[set[int]], limits: Sequence[int]
+) -> list[tuple[int, int]]:
+    """Apply Meek's rules to a partly directed graph, and return the arcs (parent, child) that stay undirected.
+
+    Args:
+        arcs: Each variable's possible parents. An undirected edge may be listed in one direction or in both.
+        fixed: Each variable's parents whose edge is directed. The rules add to these sets.
+        limits: Each variable's parent limit.
+    """
+    adjacent = _adjacent(arcs)
+
+    def is_open(tail: int, head: int) -> bool:
+        return tail not in fixed[head] and head not in fixed[tail]
 
     def is_forced(tail: int, head: int) -> bool:
         beside = [other for other in fixed[head] if other in adjacent[tail]]
@@ -41,12 +53,19 @@ def reversible_edges(
             or any(far in adjacent[tail] and far not in adjacent[head] for other in beside for far in fixed[other])
         )
 
-    # The rules can only direct an edge as the DAG does. Directing an edge into v affects edges into v and its children.
-    pending = set(range(len(parents)))
+    pending = set(range(len(arcs)))  # the variables whose incoming arcs have to be looked at
     while pending:
         child = pending.pop()
-        for parent in parents[child]:
-            if parent not in fixed[child] and is_forced(parent, child):
+        for parent in arcs[child]:
+            if is_open(parent, child) and is_forced(parent, child):
                 fixed[child].add(parent)
-                pending.update([child], children[child])
-    return [(parent, child) for child, family in enumerate(parents) for parent in family if parent not in fixed[child]]
+                pending.update([child], adjacent[child])
+    return [(parent, child) for child, family in enumerate(arcs) for parent in family if is_open(parent, child)]
+
+
+def _adjacent(parents: Sequence[Sequence[int]]) -> list[set[int]]:
+    adjacent = [set(family) for family in parents]
+    for child, family in enumerate(parents):
+        for parent in family:
+            adjacent[parent].add(child)
+    return adjacent

@@ -26,6 +26,7 @@ class Network:
         undirected: The members of `edges` that are undirected.
         types: "discrete" or "continuous" for each variable. Empty if the types are not known.
         probabilities: The posterior probability of each edge. Empty if they are not known.
+        layers: The layers of the constraints, earliest first, which pictures draw as rows.
     """
 
     variables: tuple[Hashable, ...]
@@ -33,6 +34,7 @@ class Network:
     undirected: frozenset[Edge] = frozenset()
     types: Mapping[Hashable, str] = field(default_factory=dict)
     probabilities: Mapping[Edge, float] = field(default_factory=dict)
+    layers: tuple[tuple[Hashable, ...], ...] = ()
 
     def parents(self) -> dict[Hashable, list[Hashable]]:
         """Return each variable's parents, in the order of the variables."""
@@ -174,4 +176,4 @@ def as_edges(option: str, edges: Iterable[Sequence[Hashable]]) -> tuple[Edge, ..
 
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun, as in "1 edge" and "2 edges"."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

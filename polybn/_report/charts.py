@@ -1,6 +1,7 @@
 """The pictures that matplotlib draws: edge probabilities, and the course of a search."""
 
 import io
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -13,26 +14,34 @@ from polybn._formats.escaping import printable
 from polybn._report.graphviz import Picture
 
 _CELL = 0.24  # inches: room for a name in 9 points
-_MAX_INCHES = 40
+_MAX_CELLS = 400  # along one side
+MAX_NAMED = 100  # a heat map of more variables has no room for their names
 
 
 def draw_heat_map(probabilities: pd.DataFrame) -> Picture:
-    """Draw P(row -> column) as a heat map. The figure grows with the matrix, so that every name can be read."""
+    """Draw P(row -> column) as a heat map. The figure grows with the matrix, as long as the names fit."""
     count = len(probabilities)
-    cell = min(0.42 if count <= 12 else _CELL, _MAX_INCHES / count)
-    side = max(count * cell, 1.6)
+    side = max(count * (0.42 if count <= 12 else _CELL), 1.6) if count <= MAX_NAMED else 10
     figure = _figure(side, side)
     axes = figure.add_axes((0, 0, 1, 1))
     values = probabilities.to_numpy(dtype=float)
-    mesh = axes.imshow(values, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    names = [printable(str(name)) for name in probabilities.index]
-    font = {"fontsize": min(9, 40 * cell), "parse_math": False, "usetex": False}
-    axes.set_xticks(range(count), names, rotation=90, **font)
-    axes.set_yticks(range(count), names, **font)
-    axes.set(xlabel="child", ylabel="parent")
-    axes.tick_params(length=0)
-    for rule in (axes.hlines, axes.vlines):
-        rule(np.arange(count - 1) + 0.5, -0.5, count - 0.5, color="#dddddd", linewidth=0.5)
+    # Each pixel of a very large map shows the highest probability in its block, or single edges would vanish.
+    starts = np.arange(0, count, math.ceil(count / _MAX_CELLS))
+    blocks = np.maximum.reduceat(np.maximum.reduceat(values, starts, axis=0), starts, axis=1)
+    mesh = axes.imshow(
+        blocks, extent=(-0.5, count - 0.5, count - 0.5, -0.5), cmap="Blues", vmin=0, vmax=1, interpolation="none"
+    )
+    if count <= MAX_NAMED:
+        names = [printable(str(name)) for name in probabilities.index]
+        font = {"fontsize": 9, "parse_math": False, "usetex": False}
+        axes.set_xticks(range(count), names, rotation=90, **font)
+        axes.set_yticks(range(count), names, **font)
+        axes.set(xlabel="child", ylabel="parent")
+        axes.tick_params(length=0)
+        for rule in (axes.hlines, axes.vlines):
+            rule(np.arange(count - 1) + 0.5, -0.5, count - 0.5, color="#dddddd", linewidth=0.5)
+    else:
+        axes.set(xlabel="child, by its position among the variables", ylabel="parent")
     if count <= 12:
         for row, column in np.argwhere(values >= 0.005):
             value = values[row, column]
@@ -47,7 +56,7 @@ def draw_history(history: Sequence[tuple[float, float, float]]) -> Picture:
     """Draw the best score and the bound over time. If a bound is finite, a second panel has the gap, on a log scale."""
     seconds, best, bound = np.array(history, dtype=float).reshape(-1, 3).T
     bounded = np.isfinite(bound)
-    steps = {"where": "post", "marker": "o", "markersize": 3}
+    steps = {"where": "post", "marker": "o", "markersize": 3 if len(history) <= 100 else 0}
     if bounded.any():
         figure = _figure(7, 4.4)
         scores, gaps = figure.subplots(2, sharex=True, height_ratios=[3, 2])

@@ -4,7 +4,8 @@ import html
 import math
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from graphlib import TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,10 +13,14 @@ from polybn._core.errors import OptionError
 from polybn._core.files import FilePath, format_suffix, write_bytes
 from polybn._core.optional import library
 from polybn._core.public import public
+from polybn._formats.escaping import match
 from polybn._formats.graph_writers import dot_label, dot_statement
-from polybn._graph.network import Edge, Network
+from polybn._graph.network import Edge, Network, find_cycle
+from polybn._graph.parts import Part, part_around
 
 _FONT = "Helvetica,Arial,sans-serif"
+_MAX_VARIABLES, _MAX_EDGES = 100, 150  # beyond either, a picture is too wide or too tangled for a page
+_MAX_CURVED_EDGES = 400
 _INK = "#333333"
 _SHAPES: dict[str, dict[str, object]] = {
     "discrete": {"style": "rounded,filled", "fillcolor": "#e8f0fa", "color": "#5b7fa6"},
@@ -79,50 +84,116 @@ class Stroke(NamedTuple):
     label: str = ""
 
 
-def draw_network(network: Network) -> Picture:
-    """Draw a network. If its edges have probabilities, the likelier ones are darker and thicker."""
+def is_readable(network: Network) -> bool:
+    """Whether a picture of the whole network is small enough for a page."""
+    return len(network.variables) <= _MAX_VARIABLES and len(network.edges) <= _MAX_EDGES
+
+
+def select(network: Network, around: Hashable, part: Part) -> tuple[Network, Hashable]:
+    """Apply the arguments `around` and `part` of a `plot` method. Return what to draw, and the variable to mark."""
+    if around is None:
+        if part != "neighbours":
+            raise OptionError(f"part={part!r} needs a variable: pass its name as around.")
+        return network, None
+    if not isinstance(around, Hashable):
+        raise OptionError(f"around must be the name of one variable, not {around!r}.")
+    centre = match([around], network.variables, "variable")[around]
+    return part_around(network, centre, part), centre
+
+
+def draw_network(network: Network, around: Hashable = None, part: Part = "neighbours") -> Picture:
+    """Draw a network, or a part of it. If its edges have probabilities, the likelier ones are darker and thicker."""
+    network, centre = select(network, around, part)
     strokes = dict.fromkeys(network.edges, Stroke())
     for edge, probability in network.probabilities.items():
         grey = "#" + f"{round(175 - 135 * probability):02x}" * 3
         style = "solid" if probability >= 0.5 else "dashed"
         strokes[edge] = Stroke(grey, style, round(0.8 + 2.2 * probability**2, 2), f" {probability:.2f} ")
-    return draw_graph(network, strokes, {})
+    return draw_graph(network, strokes, {}, centre)
 
 
-def draw_graph(network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping[str, Stroke]) -> Picture:
-    """Draw the network's variables, the edges in `strokes`, and a legend unless that is empty."""
+def draw_graph(
+    network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping[str, Stroke], centre: Hashable = None
+) -> Picture:
+    """Draw the network with the stroke of each edge, a legend unless that is empty, and `centre` in bold."""
     pygraphviz = library("pygraphviz", "Drawing a network")
     numbers = {name: str(number) for number, name in enumerate(network.variables)}
+    row_of = _rows(network)
     lines = [
         'graph [charset="UTF-8"];',
         f'graph [fontname="{_FONT}", fontsize=13, bgcolor=white, pad=0.15, nodesep=0.22, ranksep=0.38];',
         f'node [fontname="{_FONT}", fontsize=14, shape=box, height=0.36, width=0.5, margin="0.1,0.05"];',
         f'edge [fontname="{_FONT}", fontsize=11, arrowsize=0.7];',
     ]
+    if len(network.edges) > _MAX_CURVED_EDGES:  # straight edges and few passes keep the layout quick
+        lines.append("graph [splines=line, nslimit=1, nslimit1=1, mclimit=0.2, ranksep=1];")
     if legend:
         lines.append(f"label=<{_legend(legend)}>;")
+    lines += _row_statements(row_of, numbers)
     for name, number in numbers.items():
-        rows = textwrap.wrap(str(name), 22, break_long_words=False, break_on_hyphens=False)
-        shape = _SHAPES[network.types.get(name, "discrete")]
-        lines.append(dot_statement([number], {"label": "\\n".join(map(dot_label, rows)), **shape}))
-    for edge, stroke in strokes.items():
-        direction = "none" if edge in network.undirected else "forward"
-        lines.append(dot_statement([numbers[end] for end in edge], {**stroke._asdict(), "dir": direction}))
+        label = textwrap.wrap(str(name), 22, break_long_words=False, break_on_hyphens=False)
+        look = {"label": "\\n".join(map(dot_label, label)), **_SHAPES[network.types.get(name, "discrete")]}
+        if centre is not None and name == centre:
+            look |= {"penwidth": 3, "color": _INK}
+        lines.append(dot_statement([number], look))
+    for parent, child in network.edges:
+        look = {
+            **strokes[parent, child]._asdict(),
+            "dir": "none" if (parent, child) in network.undirected else "forward",
+        }
+        # Graphviz puts a child below its parent. An edge that goes up must not count, or it could reorder the rows.
+        if row_of and row_of[parent] > row_of[child]:
+            look["constraint"] = "false"
+        lines.append(dot_statement([numbers[parent], numbers[child]], look))
     # Variables without edges go in columns, or they would make one long row. Graphviz's `pack` loses edge labels.
-    joined = {end for edge in strokes for end in edge}
-    alone = [number for name, number in numbers.items() if name not in joined]
+    placed = {*row_of, *(end for edge in network.edges for end in edge)}
+    alone = [number for name, number in numbers.items() if name not in placed]
     height = math.isqrt(2 * len(alone)) or 1
     for start in range(0, len(alone), height):
         lines += [dot_statement(list(pair), {"style": "invis"}) for pair in pairwise(alone[start : start + height])]
 
     def render(kind: str) -> bytes:
-        resolution = "dpi=144;" if kind == "png" else ""
+        resolution = 'dpi=144; size="200,200";' if kind == "png" else ""  # a PNG has at most 32,767 pixels a side
         graph = pygraphviz.AGraph(string="\n".join(["digraph network {", resolution, *lines, "}"]))
         drawn: bytes = graph.draw(format=kind, prog="dot")
         # Graphviz gives each shape its number as a title, which a browser would show as a tooltip.
         return re.sub(rb"<title>[^<]*</title>\n", b"", drawn) if kind == "svg" else drawn
 
     return Picture(render)
+
+
+def _rows(network: Network) -> dict[Hashable, tuple[int, int]]:
+    """Assign each variable to a row, or return nothing if none is in a layer.
+
+    The row (k, 0) is layer k. A variable in no layer goes in a row of its own kind, (k, 1), (k, 2) and so on, just
+    below its lowest parent.
+    """
+    parents = network.parents()
+    row_of = {name: (number, 0) for number, layer in enumerate(network.layers, 1) for name in layer if name in parents}
+    if not row_of:
+        return {}
+    order = network.variables if find_cycle(network.edges) else TopologicalSorter(parents).static_order()
+    for name in order:
+        if name not in row_of:
+            layer, below = max((row_of[parent] for parent in parents[name] if parent in row_of), default=(0, 0))
+            row_of[name] = (layer, below + 1)
+    return row_of
+
+
+def _row_statements(row_of: Mapping[Hashable, tuple[int, int]], numbers: Mapping[Hashable, str]) -> list[str]:
+    """Write the rows in DOT. Each has a label, and invisible edges between the labels keep the rows in order."""
+    members: dict[tuple[int, int], list[str]] = {row: [] for row in sorted(set(row_of.values()))}
+    for name, row in row_of.items():
+        members[row].append(numbers[name])
+    lines = []
+    for row, names in members.items():
+        text = "" if row[1] else f"layer {row[0]}"
+        lines.append(
+            dot_statement([str(row)], {"label": text, "shape": "none", "fontsize": 11, "fontcolor": "#777777"})
+        )
+        lines.append(f'{{rank=same; "{row}"; {"; ".join(names)}}}')
+    invisible = {"style": "invis", "weight": 100}
+    return lines + [dot_statement([str(upper), str(lower)], invisible) for upper, lower in pairwise(members)]
 
 
 def _legend(legend: Mapping[str, Stroke]) -> str:

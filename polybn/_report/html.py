@@ -11,8 +11,9 @@ from polybn._core.optional import NotInstalledError
 from polybn._core.units import format_bytes
 from polybn._formats.escaping import printable
 from polybn._graph.constraints import Constraints
-from polybn._graph.network import Network
+from polybn._graph.network import Network, counted
 from polybn._report.graphviz import Picture
+from polybn._report.text import FIRST_LINES, MAX_ITEMS, MAX_LINES, joined
 
 _STYLE = """
 .polybn table { border-collapse: collapse; margin: 0.5em 0; }
@@ -23,6 +24,7 @@ _STYLE = """
 .polybn figure svg { max-width: 100%; height: auto; }
 .polybn figcaption, .polybn .note { opacity: 0.75; font-size: 0.9em; }
 .polybn .verdict { font-weight: bold; border-left: 0.35em solid #888; padding: 0.4em 0.7em; background: #8881; }
+.polybn summary { cursor: pointer; color: #0072b2; }
 .polybn .good { border-color: #009e73; }
 .polybn .unproved { border-color: #e69f00; }
 """
@@ -57,6 +59,18 @@ def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
     return "<table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 
+def long_table(rows: Sequence[Sequence[object]], header: Sequence[str]) -> str:
+    """Return a table. If it is long, its first rows are shown, and all of it is behind a click."""
+    if len(rows) <= MAX_LINES:
+        return table(rows, header)
+    return table(rows[:FIRST_LINES], header) + details(f"Show all {len(rows):,}", table(rows, header))
+
+
+def details(label: str, body: str) -> str:
+    """Return a part of a page that opens on a click. A browser spends no time on its layout until then."""
+    return f"<details><summary>{_text(label)}</summary>{body}</details>"
+
+
 def summary(title: str, facts: Mapping[str, str], proved: bool | None = None) -> str:
     """Return a headline with a table of facts. It is green if `proved` is true, and orange if that is false."""
     tone = {True: " good", False: " unproved", None: ""}[proved]
@@ -79,9 +93,11 @@ def figure(draw: Callable[[], Picture], caption: str = "", otherwise: str = "") 
     return f"<figure>{svg}</figure>"
 
 
-def shapes_caption(network: Network) -> str:
-    """Return a sentence to append to the caption of a network that has both types of variable."""
-    return " Boxes are discrete variables, and ellipses continuous." if len(set(network.types.values())) > 1 else ""
+def data_note(settings: Mapping[str, Any]) -> str:
+    """Name the data and count its rows, as far as the settings tell. Results of the first release have neither."""
+    name, rows = settings.get("data"), settings.get("rows")
+    words = [text for text in (name, rows and counted(rows, "row")) if text]
+    return f"<p>Data: {_text(', '.join(words))}.</p>" if words else ""
 
 
 def causes_note() -> str:
@@ -96,7 +112,11 @@ def section(heading: str, body: str) -> str:
 
 def warnings_list(warnings: Sequence[str]) -> str:
     """Return the warnings as a list, or "" if there are none."""
-    return f"<ul>{''.join(f'<li>{_text(warning)}</li>' for warning in warnings)}</ul>" if warnings else ""
+    items = [f"<li>{_text(warning)}</li>" for warning in warnings]
+    if len(items) > MAX_ITEMS:
+        rest = details(f"{len(items) - MAX_ITEMS:,} more", f"<ul>{''.join(items[MAX_ITEMS:])}</ul>")
+        return f"<ul>{''.join(items[:MAX_ITEMS])}</ul>{rest}"
+    return f"<ul>{''.join(items)}</ul>" if items else ""
 
 
 def warnings_section(warnings: Sequence[str]) -> str:
@@ -108,7 +128,7 @@ def variables_table(network: Network) -> str:
     """Return a table of each variable's type and parents."""
     rows = [(name, network.types.get(name, "not known"), parents) for name, parents in network.parent_lists().items()]
     star = note("* This edge is undirected: the data does not settle its direction.") if network.undirected else ""
-    return table(rows, ["variable", "type", "parents"]) + star
+    return long_table(rows, ["variable", "type", "parents"]) + star
 
 
 def settings_section(settings: Mapping[str, Any]) -> str:
@@ -125,9 +145,9 @@ def _setting(value: Any, inner: bool = False) -> str:
         given = {rule: items for rule, items in vars(value).items() if items != defaults[rule]}
         return "; ".join(f"{rule}: {_setting(items)}" for rule, items in given.items()) or "none"
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}: {_setting(item, inner=True)}" for key, item in value.items()) or "none"
+        return joined([f"{key}: {_setting(item, inner=True)}" for key, item in value.items()]) or "none"
     if isinstance(value, tuple | list):
-        listing = ", ".join(_setting(item, inner=True) for item in value)
+        listing = joined([_setting(item, inner=True) for item in value])
         return f"({listing})" if inner else listing or "none"
     return "none" if value is None else str(value)
 

@@ -1,15 +1,18 @@
 """A posterior as text and as HTML."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from polybn._core.errors import listed
 from polybn._formats.posterior_json import PosteriorRecord
 from polybn._graph.network import Edge, Network
 from polybn._report import html
-from polybn._report.graphviz import draw_network
+from polybn._report.charts import MAX_NAMED, draw_heat_map
+from polybn._report.network import network_figure
+from polybn._report.text import FULL_ADVICE, lines_shown
 
 MIN_IN_TABLE = 0.05  # the least probability of an edge in the HTML table
 _MIN_PRINTED = 0.1
@@ -44,10 +47,10 @@ def summary(posterior: PosteriorRecord, at_limit: Sequence[Hashable]) -> tuple[s
         facts["parents"] += f"; probably reached by {listed(at_limit)}"
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in posterior.times.items())
     facts["time"] = f"{sum(posterior.times.values()):.2f} s ({stages})"
-    return f"{title}: {len(posterior.variables)} variables", facts
+    return f"{title}: {len(posterior.variables):,} variables", facts
 
 
-def as_text(posterior: PosteriorRecord, title: str, facts: Mapping[str, str]) -> str:
+def as_text(posterior: PosteriorRecord, title: str, facts: Mapping[str, str], *, full: bool = False) -> str:
     """Print the summary, and a table of the likely edges, each in its likelier direction."""
     names, directed = posterior.variables, posterior.edges
     joined = directed + directed.T
@@ -57,28 +60,40 @@ def as_text(posterior: PosteriorRecord, title: str, facts: Mapping[str, str]) ->
     edges.sort(key=lambda edge: (-joined[edge].round(3), -directed[edge].round(3)))
     if not edges:
         return "\n".join([*lines, f"  No two variables are joined with a probability of {_MIN_PRINTED} or more."])
+    hidden = len(edges) - lines_shown(len(edges), full)
+    edges = edges[: len(edges) - hidden]
     texts = [f"{names[parent]} -> {names[child]}" for parent, child in edges]
     width = max(map(len, texts))
     lines.append(f"  {'':<{width}}  this way  reversed  either way")
     for text, edge in zip(texts, edges, strict=True):
         lines.append(f"  {text:<{width}}{directed[edge]:>10.3f}{directed.T[edge]:>10.3f}{joined[edge]:>12.3f}")
+    if hidden:
+        lines.append(f"  ... and {hidden:,} more edges. {FULL_ADVICE}")
     return "\n".join([*lines, "", f"  Any other two variables are joined with a probability below {_MIN_PRINTED}."])
 
 
-def network_figure(network: Network, otherwise: str = "") -> str:
+def probable_edges_figure(network: Network, otherwise: str = "") -> str:
     """Draw the probable edges with a caption. `otherwise` is the HTML to show if drawing is not possible."""
     caption = (
         "The edges that are more likely there than not, with the probability of either direction. An arrow means "
-        f"that one direction has at least two thirds of that.{html.shapes_caption(network)}"
+        "that one direction has at least two thirds of that."
     )
-    return html.figure(partial(draw_network, network), caption, otherwise)
+    return network_figure(network, caption, otherwise)
 
 
-def edge_table(joined: Mapping[Edge, float], directed: Mapping[Edge, float]) -> str:
+def heat_map_figure(edges: pd.DataFrame) -> str:
+    """Draw all edge probabilities, unless the variables are too many to be named in the picture."""
+    if len(edges) > MAX_NAMED:
+        return ""
+    caption = "The probability of the edge from the row's variable to the column's."
+    return html.figure(partial(draw_heat_map, edges), caption)
+
+
+def edge_table(joined: Mapping[Edge, float], directed: Callable[[Hashable, Hashable], float]) -> str:
     """Tabulate the edges in `joined`, with their probabilities in either direction and in each."""
     rows = [
-        (*edge, f"{joined[edge]:.3f}", f"{directed[edge]:.3f}", f"{directed[edge[1], edge[0]]:.3f}")
+        (*edge, f"{joined[edge]:.3f}", f"{directed(*edge):.3f}", f"{directed(edge[1], edge[0]):.3f}")
         for edge in sorted(joined, key=lambda edge: -joined[edge])
     ]
     header = ["from", "to", "either way", "this way", "the other way"]
-    return html.table(rows, header) + html.note(f"Pairs with a probability below {MIN_IN_TABLE} are left out.")
+    return html.long_table(rows, header) + html.note(f"Pairs with a probability below {MIN_IN_TABLE} are left out.")

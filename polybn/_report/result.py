@@ -1,15 +1,16 @@
 """A result in words and as HTML."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 from polybn._core.errors import listed
 from polybn._formats.result_json import ResultRecord
 from polybn._graph.network import Network, counted
+from polybn._graph.parts import degrees
 from polybn._report import html
 from polybn._report.charts import draw_history
-from polybn._report.graphviz import Picture
+from polybn._report.network import network_figure
+from polybn._report.text import FULL_ADVICE, MAX_LINES, joined, lines_shown
 
 _STOP_REASONS = {"time_limit": "the time limit", "memory_limit": "the memory limit", "interrupted": "an interrupt"}
 
@@ -31,7 +32,7 @@ def headline(result: ResultRecord) -> str:
     return f"{claim}: {result.network.size()}"
 
 
-def facts(result: ResultRecord) -> dict[str, str]:
+def facts(result: ResultRecord, *, full: bool = False) -> dict[str, str]:
     """Return the labelled lines that follow the headline."""
     settings = result.settings
     lines = {"score": f"{result.score:.6f} ({settings['score'] or 'from a score file'})"}
@@ -39,7 +40,7 @@ def facts(result: ResultRecord) -> dict[str, str]:
         source = prior if isinstance(prior, str) else counted(len(prior), "edge weight")
         lines["prior"] = f"{result.log_prior:.6f} of that ({source})"
     if inequalities := settings.get("inequalities"):
-        lines["under"] = "; ".join(map(str, inequalities))
+        lines["under"] = joined([str(each) for each in inequalities], "; ", full=full)
     if result.status != "optimal":
         lines["bound"] = _bound(result)
     if result.limited is not None:
@@ -52,9 +53,19 @@ def facts(result: ResultRecord) -> dict[str, str]:
         lines["parents"] = "limited per variable" if isinstance(limit, dict) else f"at most {limit}"
     if result.at_limit:
         lines["parents"] += f"; reached by {listed(result.at_limit)}, so a higher limit may score better"
+    if len(result.network.variables) > MAX_LINES and result.network.edges:
+        lines["edges"] = _edge_counts(result.network)
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.times.items())
     lines["time"] = f"{sum(result.times.values()):.2f} s ({stages})"
     return lines
+
+
+def _edge_counts(network: Network) -> str:
+    """Describe a network that is too large to list."""
+    counts, most_parents = degrees(network), max(map(len, network.parents().values()))
+    hubs = ", ".join(f"{name!r} ({degree})" for name, degree in counts[:3])
+    alone = counted(len(network.variables) - len(counts), "variable")
+    return f"up to {counted(most_parents, 'parent')}; most connected are {hubs}; {alone} without edges"
 
 
 def _parent_limit(result: ResultRecord) -> str:
@@ -77,13 +88,18 @@ def _under_the_limit(limited: ResultRecord, score: float) -> str:
     return f"{_parent_limit(limited)}, the best found is {found}, and {proved}"
 
 
-def as_text(result: ResultRecord) -> str:
-    """Return what `print` shows: the headline, the facts, and each variable's parents."""
-    lines = [headline(result), *(f"  {label:<8}{text}" for label, text in facts(result).items()), ""]
-    width = max(len(str(name)) for name in result.network.variables)
-    for name, parents in result.network.parent_lists().items():
-        lines.append(f"  {name!s:<{width}} <- {parents}" if parents else f"  {name}")
-    if result.network.undirected:
+def as_text(result: ResultRecord, *, full: bool = False) -> str:
+    """Return what `print` shows: the headline, the facts, and the variables' parents."""
+    lines = [headline(result), *(f"  {label:<8}{text}" for label, text in facts(result, full=full).items()), ""]
+    families = list(result.network.parent_lists().items())
+    shown = families
+    if (count := lines_shown(len(families), full)) < len(families):
+        shown = [(name, parents) for name, parents in families if parents][:count] or families[:count]
+    width = max(len(str(name)) for name, _ in shown)
+    lines += [f"  {name!s:<{width}} <- {parents}" if parents else f"  {name}" for name, parents in shown]
+    if len(shown) < len(families):
+        lines.append(f"  ... and {len(families) - len(shown):,} more variables. {FULL_ADVICE}")
+    if {child for _, child in result.network.undirected}.intersection(name for name, _ in shown):
         lines += ["", "  * An equivalent network has this edge the other way."]
     return "\n".join(lines)
 
@@ -93,19 +109,17 @@ def summary_html(result: ResultRecord) -> str:
     return html.summary(headline(result), facts(result), proved=result.status == "optimal")
 
 
-def cell_html(result: ResultRecord, draw: Callable[[], Picture]) -> str:
-    """Return what a notebook shows below the summary: the warnings, and the network as `draw` pictures it."""
-    figure = html.figure(draw, _caption(result.network), otherwise=html.variables_table(result.network))
+def cell_html(result: ResultRecord) -> str:
+    """Return what a notebook shows below the summary: the warnings and the network."""
+    figure = network_figure(result.network, _caption(result.network), otherwise=html.variables_table(result.network))
     return html.warnings_list(result.warnings) + figure
 
 
-def report_sections(
-    result: ResultRecord, draw: Callable[[], Picture], comparison: str, *, with_probabilities: bool = False
-) -> list[str]:
-    """Return the sections of a report. `draw` pictures the network, and `comparison` is a section or empty."""
+def report_sections(result: ResultRecord, comparison: str) -> list[str]:
+    """Return the sections of a report. `comparison` is a section, or empty."""
     sections = [
         html.warnings_section(result.warnings),
-        html.section("Network", html.figure(draw, _caption(result.network, with_probabilities)) + html.causes_note()),
+        html.section("Network", network_figure(result.network, _caption(result.network)) + html.causes_note()),
         comparison,
         html.section("Variables", html.variables_table(result.network)),
     ]
@@ -117,10 +131,10 @@ def report_sections(
     return [*sections, html.settings_section(result.settings)]
 
 
-def _caption(network: Network, with_probabilities: bool = False) -> str:
+def _caption(network: Network) -> str:
     caption = ""
     if network.undirected:
         caption += "An edge without an arrow can go either way in an equivalent network."
-    if with_probabilities:
+    if network.probabilities:
         caption += " The numbers are posterior probabilities."
-    return (caption + html.shapes_caption(network)).strip()
+    return caption.strip()

@@ -4,17 +4,23 @@ The structural Hamming distance is that of Tsamardinos, Brown and Aliferis (2006
 which the two CPDAGs differ, by an edge or by its direction. It is 0 exactly when the networks are equivalent.
 """
 
-from dataclasses import dataclass
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from polybn._core.errors import DataError
+from polybn._core.errors import OptionError
 from polybn._core.public import public
 from polybn._formats.known_graph import as_networks
-from polybn._graph.cpdag import reversible_edges
-from polybn._graph.network import Edge, Network, find_cycle
+from polybn._graph.constraints import Constraints
+from polybn._graph.equivalence import EdgeRules, cpdag_arcs
+from polybn._graph.network import Edge, Network
+from polybn._graph.parts import Part
 from polybn._report import html
-from polybn._report.graphviz import Picture, Stroke, draw_graph
+from polybn._report.graphviz import Picture, Stroke, draw_graph, is_readable, select
+from polybn._report.text import FULL_ADVICE, MAX_ITEMS, is_full, joined
 
+_RATES = ("adjacency_precision", "adjacency_recall", "direction_precision", "direction_recall")
 _STROKES = {
     "as known": Stroke("#999999"),
     "missing": Stroke("#0072b2", "dashed", 1.8),
@@ -34,6 +40,8 @@ class Comparison:
         extra: Learned edges between variables that the known network does not join.
         reversed: Learned edges that the known network has the other way. The data may be unable to tell.
         misdirected: Learned edges on which the two CPDAGs differ: they point opposite ways, or only one is directed.
+        constraints: The constraints that were taken into account, or None.
+        ruled_out: Known edges that those constraints do not allow. They still count as missing or misdirected.
 
     Examples:
         >>> comparison = polybn.compare([("a", "b"), ("a", "c")], [("b", "a"), ("b", "c")])
@@ -47,51 +55,116 @@ class Comparison:
     misdirected: tuple[Edge, ...]
     _learned: Network
     _known: Network
+    _directed: tuple[frozenset[Edge], frozenset[Edge]] = (frozenset(), frozenset())  # in the two CPDAGs, learned first
+    constraints: Constraints | None = None
+    ruled_out: tuple[Edge, ...] = ()
 
     @property
     def shd(self) -> int:
         """The structural Hamming distance between the CPDAGs: missing, extra and misdirected edges together."""
         return len(self.missing) + len(self.extra) + len(self.misdirected)
 
-    def plot(self) -> Picture:
+    @property
+    def adjacency_precision(self) -> float:
+        """The fraction of the learned edges that the known graph has, in any direction. NaN if there are none."""
+        return _fraction(len(self._learned.edges) - len(self.extra), len(self._learned.edges))
+
+    @property
+    def adjacency_recall(self) -> float:
+        """The fraction of the known edges that the learned graph has, in any direction. NaN if there are none."""
+        return _fraction(len(self._known.edges) - len(self.missing), len(self._known.edges))
+
+    @property
+    def direction_precision(self) -> float:
+        """The fraction of the learned CPDAG's directed edges that the known CPDAG has too. NaN if there are none."""
+        learned, known = self._directed
+        return _fraction(len(learned & known), len(learned))
+
+    @property
+    def direction_recall(self) -> float:
+        """The fraction of the known CPDAG's directed edges that the learned CPDAG has too. NaN if there are none."""
+        learned, known = self._directed
+        return _fraction(len(learned & known), len(known))
+
+    def plot(self, *, around: Hashable = None, part: Part = "neighbours") -> Picture:
         """Draw the learned network with the missing edges added, and the differences in colour.
+
+        Args:
+            around: A variable's name. Only the part of the network around it is drawn.
+            part: That part: "neighbours", "markov_blanket" or "ancestors".
 
         Returns:
             A picture, which Jupyter shows and `save` writes.
 
         Raises:
+            OptionError: The variable or the part is unknown.
             PolybnError: The extra `plot` is not installed.
 
         Examples:
             >>> polybn.compare([("a", "b")], [("a", "b"), ("b", "c")]).plot().save("difference.svg")
         """
         kinds = dict.fromkeys(self._learned.edges, "as known")
-        kinds |= {edge: "reversed" if edge in self.misdirected else "reversible" for edge in self.reversed}
+        misdirected = set(self.misdirected)
+        kinds |= {edge: "reversed" if edge in misdirected else "reversible" for edge in self.reversed}
         kinds |= dict.fromkeys(self.missing, "missing") | dict.fromkeys(self.extra, "extra")
-        undirected = self._learned.undirected | self._known.undirected.intersection(self.missing)
-        both = Network(self._learned.variables, tuple(kinds), undirected, self._learned.types)
+        network, centre = select(self._union(), around, part)
+        drawn = {kinds[edge] for edge in network.edges}
         words = {"reversible": "reversed, but undirected in both CPDAGs"}
-        legend = {words.get(kind, kind): stroke for kind, stroke in _STROKES.items() if kind in kinds.values()}
-        return draw_graph(both, {edge: _STROKES[kind] for edge, kind in kinds.items()}, legend)
+        legend = {words.get(kind, kind): stroke for kind, stroke in _STROKES.items() if kind in drawn}
+        return draw_graph(network, {edge: _STROKES[kinds[edge]] for edge in network.edges}, legend, centre)
+
+    def _union(self) -> Network:
+        """Return the learned network with the missing edges added."""
+        undirected = self._learned.undirected | self._known.undirected.intersection(self.missing)
+        return replace(self._learned, edges=self._learned.edges + self.missing, undirected=undirected)
 
     def __repr__(self) -> str:
         """Give the distance and the number of each kind of difference."""
-        counts = ", ".join(f"{len(edges)} {kind}" for kind, edges in differences(self).items())
+        counts = ", ".join(f"{len(edges)} {kind.replace('_', ' ')}" for kind, edges in differences(self).items())
         return f"<Comparison: SHD {self.shd}, {counts}>"
 
     def __str__(self) -> str:
-        """Give the distance, and list the differences."""
-        title, facts = _summary(self)
-        return "\n".join([title, *(f"  {label:<13}{text}" for label, text in facts.items())])
+        """Give the distance, precision and recall, and list the differences."""
+        return format(self)
+
+    def __format__(self, format_spec: str) -> str:
+        """Return the print-out. With the format "full", no list is cut off."""
+        title, facts = self._summary(is_full(format_spec))
+        lines = [title, *(f"  {label:<13}{text}" for label, text in facts.items())]
+        if not format_spec and self._is_cut_off():
+            lines.append(f"  {FULL_ADVICE}")
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return html.fragment(_as_html(self))
+        parts = [html.summary(*self._summary(full=False))]
+        if self._is_cut_off():
+            rows = [(kind, *edge) for kind, edges in differences(self).items() for edge in edges]
+            parts.append(html.details("All differences", html.table(rows, ["difference", "parent", "child"])))
+        if is_readable(self._union()):
+            parts.append(html.figure(self.plot))
+        else:
+            parts.append(html.note("The graphs are too large for one readable picture. Use plot(around=...)."))
+        return html.fragment(*parts)
+
+    def _is_cut_off(self) -> bool:
+        return any(len(edges) > MAX_ITEMS for edges in differences(self).values())
+
+    def _summary(self, full: bool) -> tuple[str, dict[str, str]]:
+        facts = {}
+        for kind, edges in differences(self).items():
+            listing = joined([f"{parent} -> {child}" for parent, child in edges], full=full)
+            facts[kind.replace("_", " ")] = f"{len(edges):,}: {listing}" if edges else "0"
+        rates = ["undefined" if math.isnan(rate := getattr(self, name)) else f"{rate:.3f}" for name in _RATES]
+        facts["adjacencies"] = f"precision {rates[0]}, recall {rates[1]}"
+        facts["directions"] = f"precision {rates[2]}, recall {rates[3]}"
+        known = "the known CPDAG" if self.constraints is None else "the known CPDAG, under the constraints"
+        return f"Structural Hamming distance from {known}: {self.shd:,} (missing + extra + misdirected)", facts
 
 
-def compare(learned: Any, known: Any) -> Comparison:
+def compare(learned: Any, known: Any, *, constraints: Constraints | None = None) -> Comparison:
     """Compare a learned network with a known one.
 
-    A graph with an edge in both directions is taken as a CPDAG. Constraints play no part.
+    A graph with an edge in both directions is taken as a CPDAG.
 
     Args:
         learned: A result, a model, a posterior, a networkx or pgmpy graph, a list of (parent, child) pairs, a data
@@ -99,21 +172,27 @@ def compare(learned: Any, known: Any) -> Comparison:
             matrix has 1 for an edge from row to column. An array's rows are the other graph's variables, in order.
         known: Any of these, or the path of a file: .csv, .tsv, .xlsx, .graphml, .bif, a saved result, or .txt with a
             model string or Tetrad's graph text. It may leave out variables that have no edges.
+        constraints: If given, both CPDAGs also direct the edges that these rules direct, as `Result.cpdag` does.
+            Those of a result are `result.settings["constraints"]`.
 
     Returns:
-        The edges that differ, and the structural Hamming distance.
+        The edges that differ, the structural Hamming distance, and precision and recall.
 
     Raises:
         OptionError: An argument is not a graph, or `known` has a variable that `learned` lacks.
+        ConstraintError: The constraints contradict each other.
         DataError: A file cannot be read, or a graph has a directed cycle.
 
     Examples:
         >>> polybn.compare([("a", "b")], "[b][a|b]")
         <Comparison: SHD 0, 0 missing, 0 extra, 1 reversed, 0 misdirected>
     """
+    if not isinstance(constraints, Constraints | None):
+        raise OptionError(f"constraints must be a polybn.Constraints, not a {type(constraints).__name__}.")
     ours, theirs = as_networks(learned, known)
+    rules = EdgeRules(constraints, ours.variables)
     our_arcs, their_arcs = set(ours.arcs()), set(theirs.arcs())
-    our_cpdag, their_cpdag = _cpdag_arcs(ours, "learned"), _cpdag_arcs(theirs, "known")
+    our_cpdag, their_cpdag = cpdag_arcs(ours, rules, "learned"), cpdag_arcs(theirs, rules, "known")
     shared = [edge for edge in ours.edges if their_arcs & _both_directions(edge)]
     return Comparison(
         missing=tuple(edge for edge in theirs.edges if not our_arcs & _both_directions(edge)),
@@ -124,43 +203,44 @@ def compare(learned: Any, known: Any) -> Comparison:
         ),
         _learned=ours,
         _known=theirs,
+        _directed=(_one_way(our_cpdag), _one_way(their_cpdag)),
+        constraints=constraints,
+        ruled_out=tuple(
+            edge for edge in theirs.edges if not any(rules.allows(*arc) for arc in their_arcs & _both_directions(edge))
+        ),
     )
 
 
 def differences(comparison: Comparison) -> dict[str, tuple[Edge, ...]]:
     """Return the edges of each kind of difference."""
-    return {kind: getattr(comparison, kind) for kind in ("missing", "extra", "reversed", "misdirected")}
+    kinds = ["missing", "extra", "reversed", "misdirected"]
+    if comparison.constraints is not None:
+        kinds.append("ruled_out")
+    return {kind: getattr(comparison, kind) for kind in kinds}
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    """Return the values that the command prints as JSON. That has no NaN, so an undefined rate is None."""
+    rates = {name: None if math.isnan(rate := getattr(comparison, name)) else rate for name in _RATES}
+    with_constraints = comparison.constraints is not None
+    return {"shd": comparison.shd, **differences(comparison), **rates, "with_constraints": with_constraints}
 
 
 def comparison_section(learned: Any, known: Any) -> str:
-    """Return a report's section that compares the two graphs, or "" if `known` is None."""
-    return "" if known is None else html.section("Against the known graph", _as_html(compare(learned, known)))
-
-
-def _summary(comparison: Comparison) -> tuple[str, dict[str, str]]:
-    facts = {}
-    for kind, edges in differences(comparison).items():
-        listing = ", ".join(f"{parent} -> {child}" for parent, child in edges)
-        facts[kind] = f"{len(edges)}: {listing}" if edges else "0"
-    return f"Structural Hamming distance from the known CPDAG: {comparison.shd} (missing + extra + misdirected)", facts
-
-
-def _as_html(comparison: Comparison) -> str:
-    return html.summary(*_summary(comparison)) + html.figure(comparison.plot)
+    """Return a report's section on `known`, which is a graph, a finished comparison, or None for no section."""
+    if known is None:
+        return ""
+    comparison = known if isinstance(known, Comparison) else compare(learned, known)
+    return html.section("Against the known graph", comparison._repr_html_())
 
 
 def _both_directions(edge: Edge) -> set[Edge]:
     return {edge, (edge[1], edge[0])}
 
 
-def _cpdag_arcs(network: Network, role: str) -> set[Edge]:
-    """Return the arcs of the network's CPDAG, with an undirected edge in both directions."""
-    if cycle := find_cycle(edge for edge in network.edges if edge not in network.undirected):
-        raise DataError(f"The {role} graph has a cycle: {cycle}.")
-    if network.undirected:
-        return set(network.arcs())
-    names = network.variables
-    numbers = {name: number for number, name in enumerate(names)}
-    parents = [[numbers[parent] for parent in family] for family in network.parents().values()]
-    reversible = reversible_edges(parents, lambda tail, head: True, [len(names)] * len(names))
-    return {*network.edges, *((names[head], names[tail]) for tail, head in reversible)}
+def _one_way(arcs: set[Edge]) -> frozenset[Edge]:
+    return frozenset((parent, child) for parent, child in arcs if (child, parent) not in arcs)
+
+
+def _fraction(part: int, whole: int) -> float:
+    return part / whole if whole else math.nan

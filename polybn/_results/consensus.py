@@ -1,16 +1,16 @@
 """Networks that summarise a matrix of edge probabilities."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from polybn._core.errors import OptionError
 from polybn._formats.escaping import match
-from polybn._graph.network import Edge, Network, find_cycle
+from polybn._graph.network import Edge, Network, VariableIndex, find_cycle
 
 _ARROW_FRACTION = 2 / 3  # a direction with this fraction of an edge's probability gets an arrow
 
@@ -30,6 +30,10 @@ class EdgeProbabilities(Protocol):
     def types(self) -> Mapping[Hashable, str]:
         """Each variable's type."""
 
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The options of the run."""
+
 
 def probable_edges(posterior: EdgeProbabilities, threshold: float = 0.5) -> Network:
     """Return the edges with at least this probability in either direction.
@@ -47,7 +51,8 @@ def probable_edges(posterior: EdgeProbabilities, threshold: float = 0.5) -> Netw
         edge for edge, pair in edges.items() if forward[pair] + 1e-8 < _ARROW_FRACTION * joined[pair]
     )
     probabilities = {edge: min(float(joined[pair]), 1.0) for edge, pair in edges.items()}
-    return Network(names, tuple(edges), undirected, posterior.types, probabilities)
+    layers = posterior.settings["constraints"].layers if "constraints" in posterior.settings else ()
+    return Network(names, tuple(edges), undirected, posterior.types, probabilities, layers)
 
 
 def consensus(posterior: EdgeProbabilities, threshold: float = 0.5) -> Network:
@@ -55,14 +60,20 @@ def consensus(posterior: EdgeProbabilities, threshold: float = 0.5) -> Network:
 
     An edge that would close a cycle is reversed, or left out if the reverse has probability 0.
     """
-    probable, table = probable_edges(posterior, threshold), by_edge(posterior.edges)
-    edges: list[Edge] = []
-    for parent, child in probable.edges:
-        if not find_cycle([*edges, (parent, child)]):
-            edges.append((parent, child))
-        elif round(table[child, parent], 9) > 0:
-            edges.append((child, parent))
-    return Network(probable.variables, tuple(edges), types=probable.types)
+    probable, probability = probable_edges(posterior, threshold), by_edge(posterior.edges)
+    dag = replace(probable.directed(), probabilities={})
+    if not find_cycle(dag.edges):
+        return dag
+    index, edges = VariableIndex(dag.variables), list[Edge]()
+    reaches = np.eye(len(index), dtype=bool)  # [a, b]: the edges so far lead from a to b
+    for parent, child in dag.edges:
+        if reaches[index[child], index[parent]]:
+            if round(probability(child, parent), 9) == 0:
+                continue
+            parent, child = child, parent
+        edges.append((parent, child))
+        reaches[reaches[:, index[parent]] & ~reaches[:, index[child]]] |= reaches[index[child]]
+    return replace(dag, edges=tuple(edges))
 
 
 def weighted(network: Network, posterior: EdgeProbabilities) -> Network:
@@ -72,13 +83,13 @@ def weighted(network: Network, posterior: EdgeProbabilities) -> Network:
     names = match(network.variables, posterior.edges.index, "variable for this posterior:")
     forward, joined = by_edge(posterior.edges), by_edge(posterior.adjacencies)
     probabilities = {
-        edge: min((joined if edge in network.undirected else forward)[names[edge[0]], names[edge[1]]], 1.0)
+        edge: min((joined if edge in network.undirected else forward)(names[edge[0]], names[edge[1]]), 1.0)
         for edge in network.edges
     }
     return replace(network, probabilities=probabilities)
 
 
-def by_edge(table: pd.DataFrame) -> dict[Edge, float]:
-    """Turn a matrix into a dictionary by (row, column). `.loc` would misread a name that is a tuple."""
-    rows = zip(table.index, table.to_numpy().tolist(), strict=True)
-    return {(parent, child): value for parent, row in rows for child, value in zip(table.columns, row, strict=True)}
+def by_edge(table: pd.DataFrame) -> Callable[[Hashable, Hashable], float]:
+    """Return a function that looks up (row, column) in a square matrix. `.loc` would misread a name that is a tuple."""
+    index, values = VariableIndex(list(table.index)), table.to_numpy()
+    return lambda parent, child: float(values[index[parent], index[child]])

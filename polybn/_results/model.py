@@ -19,10 +19,12 @@ from polybn._formats import interop
 from polybn._formats.escaping import match
 from polybn._formats.registry import export_model
 from polybn._graph.network import Network
-from polybn._parameters.cpd import FittedNetwork
+from polybn._graph.parts import Part
+from polybn._parameters.cpd import CPD, FittedNetwork
 from polybn._parameters.fit import fit_network, label_index, select_columns
 from polybn._report import html
 from polybn._report.graphviz import Picture, draw_network
+from polybn._report.network import network_figure
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -75,8 +77,7 @@ class Model:
             >>> polybn.solve(data).fit(data).parameters("either").loc[("no", "no")].to_dict()
             {'no': 1.0, 'yes': 0.0}
         """
-        cpds = {cpd.child: cpd for cpd in self._fitted.cpds}
-        cpd = cpds[match([variable], cpds, "variable")[variable]]
+        cpd = self._cpds.get(variable) or self._cpds[match([variable], self._cpds, "variable")[variable]]
         rows: pd.Index[Any] | None = None
         if parents := cpd.discrete_parents:
             rows = pd.MultiIndex.from_product([label_index(self.levels[name]) for name in parents], names=parents)
@@ -132,7 +133,7 @@ class Model:
         """
         count = whole_number("count", count, least=0)
         rng = np.random.default_rng(whole_number("seed", seed, least=0))
-        cpds = {cpd.child: cpd for cpd in self._fitted.cpds}
+        cpds = self._cpds
         drawn: dict[Hashable, Any] = {}
         for name in TopologicalSorter(self._fitted.network.parents()).static_order():
             drawn[name] = cpds[name].draw(drawn, count, rng)
@@ -196,24 +197,33 @@ class Model:
         """
         export_model(self._fitted, path)
 
-    def plot(self) -> Picture:
+    def plot(self, *, around: Hashable = None, part: Part = "neighbours") -> Picture:
         """Draw the DAG. This needs the extra `plot`.
+
+        Args:
+            around: A variable's name. Only the part of the network around it is drawn.
+            part: That part: "neighbours", "markov_blanket" or "ancestors".
 
         Returns:
             A picture, which Jupyter shows and `save` writes.
 
         Raises:
+            OptionError: The variable or the part is unknown.
             PolybnError: The drawing library is not installed.
 
         Examples:
             >>> data, _ = polybn.datasets.asia(500)
             >>> polybn.solve(data).fit(data).plot().save("asia.svg")
         """
-        return draw_network(self._fitted.network)
+        return draw_network(self._fitted.network, around, part)
 
     def __polybn_network__(self) -> Network:
         """Return the DAG."""
         return self._fitted.network
+
+    @cached_property
+    def _cpds(self) -> dict[Hashable, CPD]:
+        return {cpd.child: cpd for cpd in self._fitted.cpds}
 
     def _title(self) -> str:
         return f"{self._fitted.kind}, {self._fitted.network.size()}"
@@ -223,7 +233,7 @@ class Model:
         return f"<Model: {self._title()}>"
 
     def _repr_html_(self) -> str:
-        picture = html.figure(self.plot, otherwise=html.variables_table(self._fitted.network))
+        picture = network_figure(self._fitted.network, otherwise=html.variables_table(self._fitted.network))
         return html.fragment(html.summary(f"Fitted model: {self._title()}", {}), picture)
 
 

@@ -20,6 +20,7 @@ from polybn._formats.graph_writers import matrix_csv
 from polybn._formats.posterior_json import PosteriorRecord, posterior_json
 from polybn._formats.registry import export_format, export_graph
 from polybn._graph.network import Network, VariableIndex
+from polybn._graph.parts import Part
 from polybn._posterior.engine import Diagnostics, PosteriorEngine
 from polybn._posterior.features import Edges, compatible_families, edge_probabilities, pair_feature, probably_at_limit
 from polybn._posterior.mcmc.diagnostics import convergence_diagnostics
@@ -27,8 +28,9 @@ from polybn._posterior.predictive import coded_rows, predictor
 from polybn._problem.problem import Problem
 from polybn._report import html
 from polybn._report.charts import draw_heat_map
-from polybn._report.graphviz import Picture, draw_network
-from polybn._report.posterior import MIN_IN_TABLE, as_text, edge_table, network_figure, summary
+from polybn._report.graphviz import Picture, draw_network, select
+from polybn._report.posterior import MIN_IN_TABLE, as_text, edge_table, heat_map_figure, probable_edges_figure, summary
+from polybn._report.text import is_full
 from polybn._results.comparison import comparison_section
 from polybn._results.consensus import by_edge, consensus, probable_edges
 from polybn._results.model import Model, fit_model
@@ -339,7 +341,14 @@ class Posterior:
         missing = missing or self.settings.get("missing", "error")
         return fit_model(consensus(self, threshold), data, smoothing, missing, types, self.warnings)
 
-    def plot(self, *, kind: Literal["network", "heatmap"] = "network", threshold: float = 0.5) -> Picture:
+    def plot(
+        self,
+        *,
+        kind: Literal["network", "heatmap"] = "network",
+        threshold: float = 0.5,
+        around: Hashable = None,
+        part: Part = "neighbours",
+    ) -> Picture:
         """Draw the probable edges, or a heat map of all edge probabilities.
 
         In the network, each edge is labelled with its probability in either direction. It has an arrow if one
@@ -348,12 +357,14 @@ class Posterior:
         Args:
             kind: "network" or "heatmap".
             threshold: The least probability of an edge in the network.
+            around: A variable's name. Only the part of that network around it is drawn, also in a heat map.
+            part: That part: "neighbours", "markov_blanket" or "ancestors".
 
         Returns:
             A picture, which Jupyter shows and `save` writes.
 
         Raises:
-            OptionError: The kind is unknown, or `threshold` is not a probability above 0.
+            OptionError: The kind, the variable or the part is unknown, or `threshold` is not a probability above 0.
             PolybnError: The extra `plot` is not installed.
 
         Examples:
@@ -361,14 +372,18 @@ class Posterior:
         """
         if kind not in ("network", "heatmap"):
             raise unknown("kind of picture", kind, ("network", "heatmap"))
-        return draw_heat_map(self.edges) if kind == "heatmap" else draw_network(probable_edges(self, threshold))
+        network = probable_edges(self, threshold)
+        if kind == "network":
+            return draw_network(network, around, part)
+        shown = VariableIndex(network.variables).flags(select(network, around, part)[0].variables)
+        return draw_heat_map(self.edges.iloc[shown, shown])
 
     def export(self, path: FilePath, *, threshold: float = 0.5) -> None:
         """Write the edge probabilities, or the probable edges, to a file.
 
         Args:
-            path: The file. With .csv it gets all probabilities, with .dot or .graphml the edges that `plot` draws,
-                and with .txt the consensus DAG (see `fit`).
+            path: The file. With .csv it gets all probabilities, with .dot, .graphml or .tetrad.txt the edges that
+                `plot` draws, and with .txt the consensus DAG (see `fit`).
             threshold: The least probability of an edge in a graph.
 
         Raises:
@@ -379,8 +394,8 @@ class Posterior:
             >>> polybn.posterior(polybn.datasets.asia(500)[0]).export("edges.csv")
         """
         if format_suffix(path) == ".csv":
-            probabilities = by_edge(self.edges)
-            write_text(path, matrix_csv(tuple(self.edges.index), lambda parent, child: probabilities[parent, child]))
+            rows = (map(repr, row.tolist()) for row in self.edges.to_numpy())
+            write_text(path, matrix_csv(tuple(self.edges.index), rows))
         elif export_format(path).holds_undirected:
             export_graph(probable_edges(self, threshold), path)
         else:
@@ -391,7 +406,7 @@ class Posterior:
 
         Args:
             path: The file, whose name ends in .html.
-            known: A graph to compare the consensus DAG with, in any form that `compare` takes.
+            known: A graph to compare the consensus DAG with, in any form that `compare` takes, or a `Comparison`.
 
         Raises:
             OptionError: The extension is not .html.
@@ -401,14 +416,15 @@ class Posterior:
             >>> data, truth = polybn.datasets.asia(500)
             >>> polybn.posterior(data).report("edges.html", known=truth)
         """
-        network, caption = probable_edges(self), "The probability of the edge from the row's variable to the column's."
+        network = probable_edges(self)
         html.write_report(
             path,
             "Edge probabilities",
+            html.data_note(self.settings),
             html.summary(*self._summary()),
             html.warnings_section(self.warnings),
-            html.section("Probable edges", network_figure(network) + html.causes_note()),
-            html.section("All edges", html.figure(partial(draw_heat_map, self.edges), caption) + self._edge_table()),
+            html.section("Probable edges", probable_edges_figure(network) + html.causes_note()),
+            html.section("All edges", heat_map_figure(self.edges) + self._edge_table()),
             comparison_section(self, known),
             html.section("Variables", html.variables_table(network)),
             html.settings_section(self.settings),
@@ -438,10 +454,14 @@ class Posterior:
 
     def __str__(self) -> str:
         """Give the prior and the evidence, and list the likely edges."""
-        return as_text(self._record(), *self._summary())
+        return format(self)
+
+    def __format__(self, format_spec: str) -> str:
+        """Return the print-out. With the format "full", no list is cut off."""
+        return as_text(self._record(), *self._summary(), full=is_full(format_spec))
 
     def _repr_html_(self) -> str:
-        network = network_figure(probable_edges(self), otherwise=self._edge_table())
+        network = probable_edges_figure(probable_edges(self), otherwise=self._edge_table())
         return html.fragment(html.summary(*self._summary()), html.warnings_list(self.warnings), network)
 
     def _record(self) -> PosteriorRecord:

@@ -2,20 +2,22 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from polybn._core.errors import unknown
+from polybn._core.errors import OptionError, unknown
 from polybn._core.files import FilePath, write_text
 from polybn._core.public import public
 from polybn._data.encoding import Data, Types
 from polybn._formats.registry import export_graph
 from polybn._formats.result_json import ResultRecord, Status, read_result, result_json
 from polybn._graph.network import Edge, Network, network_of
+from polybn._graph.parts import Part
 from polybn._report import html
 from polybn._report.charts import draw_history
 from polybn._report.graphviz import Picture, draw_network
 from polybn._report.result import as_text, cell_html, report_sections, summary_html
+from polybn._report.text import is_full
 from polybn._results.comparison import comparison_section
 from polybn._results.consensus import EdgeProbabilities, weighted
 from polybn._results.model import Model, fit_model
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A network, and what was proved about it. `solve` and `load_result` return one.
+
+    `print` lists up to 50 variables in full, and `format(result, "full")` any number.
 
     Attributes:
         score: The network's score in nats, including its log prior. Higher is better.
@@ -128,36 +132,48 @@ class Result:
         export_graph(self._graph(kind), path)
 
     def plot(
-        self, *, kind: Literal["cpdag", "dag", "history"] = "cpdag", posterior: EdgeProbabilities | None = None
+        self,
+        *,
+        kind: Literal["cpdag", "dag", "history"] = "cpdag",
+        posterior: EdgeProbabilities | None = None,
+        around: Hashable = None,
+        part: Part = "neighbours",
     ) -> Picture:
         """Draw the network, or the course of the search. This needs the extra `plot`.
+
+        The layers of the constraints are drawn as rows.
 
         Args:
             kind: "cpdag" or "dag" for that graph, or "history" for the best score and the bound over time.
             posterior: A `Posterior` on the same variables. Each edge is then labelled with its probability. For an
                 undirected edge, that is the probability of either direction.
+            around: A variable's name. Only the part of the network around it is drawn.
+            part: That part: "neighbours", "markov_blanket" or "ancestors".
 
         Returns:
             A picture, which Jupyter shows and `save` writes.
 
         Raises:
-            OptionError: The kind is unknown, or the posterior lacks a variable.
+            OptionError: The kind, the variable or the part is unknown, or the posterior lacks a variable.
             PolybnError: The drawing library is not installed.
 
         Examples:
-            >>> polybn.solve(polybn.datasets.asia(500)[0]).plot(kind="dag").save("asia.svg")
+            >>> result = polybn.solve(polybn.datasets.asia(500)[0])
+            >>> result.plot(around="lung", part="markov_blanket").save("lung.svg")
         """
         if kind == "history":
+            if around is not None or part != "neighbours":
+                raise OptionError("around and part select a part of the network, so kind='history' cannot take them.")
             return draw_history(self.history)
         network = self._graph(kind, "history")
-        return draw_network(network if posterior is None else weighted(network, posterior))
+        return draw_network(network if posterior is None else weighted(network, posterior), around, part)
 
     def report(self, path: FilePath, *, known: Any = None, posterior: EdgeProbabilities | None = None) -> None:
         """Write one self-contained web page with the proof's status, the warnings, the network and the settings.
 
         Args:
             path: The file, whose name ends in .html.
-            known: A graph to compare the network with, in any form that `compare` takes.
+            known: A graph to compare the network with, in any form that `compare` takes, or a `Comparison`.
             posterior: A `Posterior`, whose probabilities then label the edges.
 
         Raises:
@@ -168,10 +184,11 @@ class Result:
             >>> data, truth = polybn.datasets.asia(500)
             >>> polybn.solve(data).report("asia.html", known=truth)
         """
-        record, draw = record_of(self), partial(self.plot, posterior=posterior)
-        comparison = comparison_section(self, known)
-        sections = report_sections(record, draw, comparison, with_probabilities=posterior is not None)
-        html.write_report(path, "Bayesian network", summary_html(record), *sections)
+        record = record_of(self)
+        if posterior is not None:
+            record = record._replace(network=weighted(record.network, posterior))
+        sections = report_sections(record, comparison_section(self, known))
+        html.write_report(path, "Bayesian network", html.data_note(self.settings), summary_html(record), *sections)
 
     def to_json(self) -> str:
         """Return the result as JSON.
@@ -207,11 +224,12 @@ class Result:
 
     def __polybn_network__(self) -> Network:
         """Return the DAG, with the edges marked that its CPDAG leaves undirected."""
-        return Network(self._variables, self._edges, frozenset(self._undirected), self.types)
+        layers = self.settings["constraints"].layers
+        return Network(self._variables, self._edges, frozenset(self._undirected), self.types, layers=layers)
 
     def _repr_html_(self) -> str:
         record = record_of(self)
-        return html.fragment(summary_html(record), cell_html(record, self.plot))
+        return html.fragment(summary_html(record), cell_html(record))
 
     def __repr__(self) -> str:
         """Give the status, the score and the size in one line."""
@@ -220,8 +238,12 @@ class Result:
         return f"<Result: {status}, score {self.score:.6f}, {network_of(self).size()}>"
 
     def __str__(self) -> str:
-        """Say what was proved, and list each variable's parents."""
-        return as_text(record_of(self))
+        """Say what was proved, and list the variables' parents."""
+        return format(self)
+
+    def __format__(self, format_spec: str) -> str:
+        """Return the print-out. With the format "full", no list is cut off."""
+        return as_text(record_of(self), full=is_full(format_spec))
 
 
 def load_result(path: FilePath) -> Result:

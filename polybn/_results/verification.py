@@ -8,6 +8,7 @@ from polybn._core.public import public
 from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._report import html
 from polybn._report.result import cell_html, report_sections, summary_html
+from polybn._report.text import is_full
 from polybn._results.comparison import comparison_section
 from polybn._results.result import Result, record_of
 
@@ -46,7 +47,7 @@ class Verification:
 
         Args:
             path: The file, whose name ends in .html.
-            known: A graph to compare the network with, in any form that `compare` takes.
+            known: A graph to compare the network with, in any form that `compare` takes, or a `Comparison`.
 
         Raises:
             OptionError: The extension is not .html.
@@ -60,9 +61,10 @@ class Verification:
         html.write_report(
             path,
             "Bayesian network, by two engines",
+            html.data_note(best.settings),
             self._proofs_html(),
             html.section(f"The result of {engine}", summary_html(record_of(best))),
-            *report_sections(record_of(best), best.plot, comparison_section(best, known)),
+            *report_sections(record_of(best), comparison_section(best, known)),
         )
 
     def _contradict(self) -> bool:
@@ -86,10 +88,15 @@ class Verification:
 
     def _repr_html_(self) -> str:
         best = better_result(self)
-        return html.fragment(self._proofs_html(), cell_html(record_of(best), best.plot))
+        return html.fragment(self._proofs_html(), cell_html(record_of(best)))
 
     def __str__(self) -> str:
         """Give a line for each run, and say whether they agree."""
+        return format(self)
+
+    def __format__(self, format_spec: str) -> str:
+        """Return the print-out. It has no long list, so the format "full" of the other results changes nothing."""
+        is_full(format_spec)
         lines = ["{:<8}{:<14}{:>18}{:>18}{:>10}".format(*row) for row in (_COLUMNS, *self._rows())]
         return "\n".join([*lines, self._verdict()])
 

@@ -95,6 +95,10 @@ def test_one_output_that_fails_costs_no_other(run):
         (ASIA, "--plot difference=p.svg", "--known"),
         (ASIA, "--report r.txt", ".html"),
         (ASIA, "--known absent.csv", "No such file"),
+        (ASIA, "--plot p.svg --around lunk", "nearest is 'lung'"),
+        (ASIA, "--plot history=p.svg --around lung", "add --plot"),
+        (ASIA, "--plot p.svg --part ancestors", "add --around"),
+        (ASIA, "--compare-with-constraints", "add --known"),
         (ASIA, "--smoothing -1", "smoothing"),
     ],
 )
@@ -126,3 +130,23 @@ def test_a_folder_that_is_not_writable_is_refused_before_the_work(command, flag,
         pytest.skip("needs a folder that cannot be written to")
     code, out, err = run(command, "absent.csv", flag.format(folder))
     assert (code, out) == (2, "") and "its folder is not writable" in err
+
+
+@pytest.mark.parametrize("command", ["solve", "verify", "posterior"])
+def test_a_part_and_a_comparison_under_the_constraints(command, run):
+    options = "--leaves smoke --known truth.csv --compare-with-constraints --report r.html --json"
+    code, out, _ = run(command, ASIA, f"{options} --plot n.svg --plot difference=d.svg --around xray")
+    comparison, page = json.loads(out)["comparison"], Path("r.html").read_text()
+    assert code == 0 and sorted(comparison["ruled_out"]) == [["smoke", "bronc"], ["smoke", "lung"]]
+    assert comparison["with_constraints"] and 0.5 < comparison["adjacency_recall"] < 1
+    assert f"under the constraints: {comparison['shd']}" in page and "Data: asia.csv, 1,000 rows." in page
+    for picture in (Path("n.svg").read_text(), Path("d.svg").read_text()):
+        assert ">either<" in picture and ">smoke<" not in picture
+
+
+@pytest.mark.parametrize("command", ["solve", "verify"])
+def test_long_lists_are_printed_in_full_on_request(command, run):
+    Path("s.jkl").write_text("60\n" + "".join(f"v{number} 1\n-1 0\n" for number in range(60)))
+    Path("k.csv").write_text("".join(f"v0,v{number}\n" for number in range(1, 60)))
+    short, full = (run(command, "s.jkl", f"--known k.csv {flag}")[1] for flag in ("", "--full"))
+    assert "v59" not in short and full.count("v59") == (2 if command == "solve" else 1)

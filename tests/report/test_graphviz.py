@@ -6,6 +6,7 @@ import pytest
 from given import AWKWARD, CHAIN, GivenPosterior, result_with
 
 import polybn
+from support import random_frame
 
 SMALL = result_with("ABCD", [("A", "B"), ("B", "C")], undirected=[("A", "B")])
 CHANCES = GivenPosterior(list("ABCD"), {("A", "B"): 0.5, ("B", "A"): 0.4, ("B", "C"): 0.6, ("C", "B"): 0.1})
@@ -57,3 +58,47 @@ def test_the_extension_gives_the_format(name, start, tmp_path):
     for kind in ("cpdag", "history"):
         SMALL.plot(kind=kind).save(tmp_path / name)
         assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def heights(picture):
+    """The height of each variable's label on the page, from the top."""
+    nodes = ElementTree.fromstring(picture._repr_svg_()).findall(".//{*}g[@class='node']/{*}text")
+    return {node.text: float(node.get("y")) for node in nodes}
+
+
+def test_layers_are_rows_in_their_order():
+    # D has no edge, A -> B lies in a row, and the free variable X leads from the last row back to the first.
+    edges = [("A", "B"), ("B", "E"), ("F", "X"), ("X", "A"), ("C", "F")]
+    result, posterior = result_with("FEDCBAX", edges), GivenPosterior(list("FEDCBAX"), dict.fromkeys(edges, 0.9))
+    for outcome in (result, posterior):
+        outcome.settings["constraints"] = polybn.Constraints(layers=[["A", "B"], ["C", "D"], ["E", "F"]])
+    model = result.fit(random_frame(0, 7, 30).set_axis(list("FEDCBAX"), axis=1))
+    for outcome in (result, posterior, model, polybn.compare(result, [("E", "C"), ("F", "A")])):
+        at = heights(outcome.plot())
+        assert at["A"] == at["B"] < at["C"] == at["D"] < at["E"] == at["F"] and "layer 3" in at
+        assert at["X"] not in (at["A"], at["C"], at["E"])
+
+
+@pytest.mark.parametrize(("part", "shown"), [("neighbours", "BCD"), ("markov_blanket", "BCDE"), ("ancestors", "ABC")])
+def test_every_picture_can_show_the_part_around_a_variable(part, shown):
+    edges = [("A", "B"), ("B", "C"), ("C", "D"), ("E", "D"), ("D", "F")]
+    result, posterior = result_with("ABCDEF", edges), GivenPosterior(list("ABCDEF"), dict.fromkeys(edges, 0.9))
+    model = result.fit(random_frame(0, 6, 30).set_axis(list("ABCDEF"), axis=1))
+    for outcome in (result, model, posterior, polybn.compare(result, edges[1:])):
+        assert set(heights(outcome.plot(around="C", part=part))) == set(shown)
+    assert set(texts(posterior.plot(kind="heatmap", around="C", part=part))) & set("ABCDEF") == set(shown)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"around": "a"}, "nearest is 'A'"),
+        ({"around": ["A", "B"]}, "one variable"),
+        ({"around": "A", "part": "blanket"}, "nearest is 'markov_blanket'"),
+        ({"part": "ancestors"}, "needs a variable"),
+        ({"around": "A", "kind": "history"}, "cannot take them"),
+    ],
+)
+def test_a_part_that_cannot_be_drawn(options, cause):
+    with pytest.raises(polybn.OptionError, match=cause):
+        SMALL.plot(**options)

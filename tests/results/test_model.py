@@ -60,7 +60,8 @@ def test_missing_cells_are_treated_as_in_the_search(tmp_path):
     with pytest.warns(polybn.PolybnWarning, match="Dropped 2 of 5") as caught:
         model = polybn.solve(path, missing="drop", max_parents=0).fit(path)
         assert model.log_likelihood(path) == pytest.approx(2 * math.log(4 / 27))
-    assert len(caught) == 2  # the fit does not repeat the warning of the search
+    # The fit does not repeat the warning of the search.
+    assert [each.message.code for each in caught].count("dropped-rows") == 2
 
 
 @pytest.mark.parametrize(

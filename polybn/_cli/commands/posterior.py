@@ -35,5 +35,5 @@ def posterior(as_json: bool, **options: Any) -> int:
         raise polybn.OptionError("--chains, --draws and --layer-size go with --method mcmc.")
     if options["score"] is None and options["ess"] is not None:
         options["score"] = "bdeu"
-    post, data = call_with_data(polybn.posterior, options)
+    post, data = call_with_data(polybn.posterior, options, outputs.check_names)
     return outputs.deliver(post, data, post.to_json() if as_json else None)

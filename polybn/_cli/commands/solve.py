@@ -33,7 +33,7 @@ def solve(output: str | None, as_json: bool, **options: Any) -> int:
     """Find the best network and prove it."""
     outputs = Outputs(options, RESULT, output)
     options["inequalities"] = options["inequalities"] or None  # which spares loading the code for them
-    result, data = call_with_data(polybn.solve, options)
+    result, data = call_with_data(polybn.solve, options, outputs.check_names)
     saving = [partial(result.save, output)] if output else []
     failed = outputs.deliver(result, data, result.to_json() if as_json else None, first=saving)
     return INTERRUPTED if result.status == "interrupted" else failed

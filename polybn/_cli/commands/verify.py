@@ -23,7 +23,7 @@ from polybn._results.verification import better_result, runs
 def verify(as_json: bool, **options: Any) -> int:
     """Solve by both engines and compare. Exits with 1 unless they agree."""
     outputs = Outputs(options, RESULT)
-    both, data = call_with_data(polybn.verify, options)
+    both, data = call_with_data(polybn.verify, options, outputs.check_names)
     results = {name: json.loads(result.to_json()) for name, result in runs(both).items()}
     document = json.dumps({"agree": both.agree, **results}, ensure_ascii=False) if as_json else None
     failed = outputs.deliver(both, data, document, network=better_result(both))
