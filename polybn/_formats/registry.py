@@ -106,5 +106,5 @@ def _by_extension(path: FilePath, formats: Iterable[Format]) -> Format | None:
     """Return the format with the longest extension that the name ends in, apart from an extension for compression."""
     suffix = format_suffix(path)
     name = Path(path).name.lower().rpartition(suffix)[0] + suffix if suffix else ""
-    matches = {ending: each for each in formats for ending in each.extensions if name.endswith(ending.lower())}
+    matches = {ext: each for each in formats for ext in each.extensions if name.endswith(ext.lower())}
     return matches[max(matches, key=len)] if matches else None

@@ -39,7 +39,8 @@ class Result:
         bound: An upper bound: no network within the settings scores higher. It is `inf` if no bound is known.
         status: "optimal" if the score is proved to be within 1e-6 of the best, and "unproved" if the search ended
             by itself without a proof. Otherwise what stopped it: "time_limit", "memory_limit" or "interrupted".
-        engine: The engine that gave the proof: "dp", "ilp", "dp+ilp" (each for some components), or None.
+        engine: The engine that gave the proof: "dp", "ilp", "dp+ilp" (each for some components), "branching" (for
+            at most one parent), or None.
         at_limit: The variables that have reached their parent limit, and could have more parents without it.
         settings: The options as they were applied.
         times: The seconds that each stage took.
