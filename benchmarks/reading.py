@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
 from measure import machine, with_peak
 
 KINDS = ("labels", "decimals", "integers", "missing")
