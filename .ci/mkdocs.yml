@@ -25,6 +25,7 @@ nav:
       - files.md
       - outputs.md
       - large.md
+      - gpu.md
       - imsets.md
       - polytopes.md
       - relaxations.md

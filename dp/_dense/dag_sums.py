@@ -47,7 +47,9 @@ from polybn.dp._dense.semiring import (
 _LOW_VARIABLES = 11
 _TERMS_PER_STEP = 2**25
 _FORWARD_FRACTION = 0.3  # of the progress bar
-_ADVICE = "Too many digits cancelled in the sum over DAGs. Use over='orders', or split the variables into layers."
+CANCELLATION_ADVICE = (
+    "Too many digits cancelled in the sum over DAGs. Use over='orders', or split the variables into layers."
+)
 
 
 class Tables(NamedTuple):
@@ -78,7 +80,7 @@ def dag_sums(log_weights: LogWeights, _piece: int, context: RunContext) -> Sums:
         lambda v: _add_family_weights(ring, weights, v, outside[v], family_weights), range(log_weights.variables)
     )
     probabilities = ratios_to(before[-1], family_weights, weights.values)
-    check_probabilities(log_weights, probabilities, _ADVICE)
+    check_probabilities(log_weights, probabilities, CANCELLATION_ADVICE)
     return Sums(log_total, probabilities, ancestors)
 
 
@@ -99,7 +101,9 @@ def both_passes(log_weights: LogWeights, context: RunContext) -> tuple[Tables, f
         context.advance(_FORWARD_FRACTION + (1 - _FORWARD_FRACTION) * done / 3**log_weights.variables)
     error = abs(ratios_to(tables.before[-1], tables.after[:1])[0] - 1)
     if not error <= CHECK_TOLERANCE:
-        raise CheckError(f"The forward and the backward total differ by {error:.1g} of their size. {_ADVICE}")
+        raise CheckError(
+            f"The forward and the backward total differ by {error:.1g} of their size. {CANCELLATION_ADVICE}"
+        )
     return tables, log_total, ancestors
 
 
@@ -124,7 +128,7 @@ def _forward(log_weights: LogWeights, context: RunContext, ring: Ring) -> tuple[
         context.advance(_FORWARD_FRACTION * done / 3 ** (variables - low))
     total = complex(before[-1])
     if total.real < 0 and total.imag:
-        raise CheckError(f"The total weight came out negative. {_ADVICE}")
+        raise CheckError(f"The total weight came out negative. {CANCELLATION_ADVICE}")
     log_total = math.log(total.real) + total.imag * math.log(2) if total.real > 0 else -math.inf
     return Tables(ring, weights, alphas, before, empty(ring, 2**variables)), log_total
 

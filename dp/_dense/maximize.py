@@ -26,7 +26,7 @@ _KEPT_LEVELS = 4
 
 def full_budget(variables: int, families: int, context: RunContext) -> Budget:
     """Choose a split for the full DP, and predict its cost."""
-    return choose_split(variables, partial(_cost, families, context.workers.threads), context)
+    return choose_split(variables, partial(_cost, families, context.workers.threads), context.workers)
 
 
 def _cost(families: int, threads: int, split: Split) -> Cost:

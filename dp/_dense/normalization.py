@@ -85,11 +85,13 @@ def combined(pieces: Iterable[Sums]) -> Sums:
     return Sums(log_total, probabilities, None, tuple(logs))
 
 
-def check_probabilities(log_weights: LogWeights, probabilities: Floats, advice: str) -> None:
+def check_probabilities(
+    log_weights: LogWeights, probabilities: Floats, advice: str, tolerance: float = CHECK_TOLERANCE
+) -> None:
     """Raise `CheckError` unless each variable's family probabilities are non-negative and add to 1.
 
     The passes never rescale them to do so, which makes this a real check of the arithmetic.
     """
     error = max(np.abs(np.add.reduceat(probabilities, log_weights.starts[:-1]) - 1).max(), -probabilities.min())
-    if not error <= CHECK_TOLERANCE:
+    if not error <= tolerance:
         raise CheckError(f"The probabilities of a variable's parent sets are off by {error:.1g}. {advice}")

@@ -17,6 +17,7 @@ from polybn._core.errors import MemoryLimitError
 from polybn._core.units import format_bytes, format_seconds
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import DP_SECONDS_PER_PIECE, MAX_LOCAL_SECONDS
+from polybn._runtime.executors import Workers
 
 LOW_VARIABLES = 13
 MAX_VARIABLES = 62
@@ -87,6 +88,7 @@ class Budget(NamedTuple):
         whole: The cost without any split.
         fits: Whether a piece fits the memory of a worker.
         seconds: The predicted time of all pieces on the available threads or workers.
+        gpus: The GPUs that run the pieces, if any. Memory and time are then theirs.
     """
 
     split: Split
@@ -94,6 +96,7 @@ class Budget(NamedTuple):
     whole: Cost
     fits: bool
     seconds: float
+    gpus: Workers | None = None
 
     @property
     def work(self) -> float:
@@ -102,8 +105,8 @@ class Budget(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        """Whether the job takes less time than sending it to a worker would."""
-        return not self.split.pairs and self.work < MAX_LOCAL_SECONDS
+        """Whether the job takes less time than sending it to a worker would. A GPU may be on the workers only."""
+        return not self.gpus and not self.split.pairs and self.work < MAX_LOCAL_SECONDS
 
     def describe_split(self, what: str) -> str:
         """Describe the pieces and their extra work. `what` names the job."""
@@ -118,8 +121,9 @@ class Budget(NamedTuple):
         need = f"{what} needs {format_bytes(self.whole.memory)}"
         if not self.fits:
             smallest = f", or {format_bytes(self.cost.memory)} in the smallest pieces" if self.split.pairs else ""
-            room = format_bytes(context.workers.room)
-            raise MemoryLimitError(f"{need} of memory{smallest}, and {room} is left for it. {advice}")
+            room = format_bytes((self.gpus or context.workers).room)
+            memory = "GPU memory" if self.gpus else "memory"
+            raise MemoryLimitError(f"{need} of {memory}{smallest}, and {room} is left for it. {advice}")
         if not context.allows_duration(self.seconds):
             cost = (
                 self.describe_split(what) if self.split.pairs else f"{need} and roughly {format_seconds(self.seconds)}."
@@ -128,12 +132,12 @@ class Budget(NamedTuple):
 
 
 def choose_split(
-    variables: int, cost_of: Callable[[Split], Cost], context: RunContext, *, splittable: bool = True
+    variables: int, cost_of: Callable[[Split], Cost], workers: Workers, *, max_pairs: int = MAX_VARIABLES
 ) -> Budget:
     """Choose the fastest split that fits in memory or, if none fits, the one that needs the least memory."""
-    workers, whole = context.workers, cost_of(Split(variables))
-    options = []
-    for pairs in range(max(variables // 2, 1) if splittable and variables <= MAX_VARIABLES else 1):
+    whole, options = cost_of(Split(variables)), []
+    max_pairs = min(max_pairs, variables // 2 - 1) if variables <= MAX_VARIABLES else 0
+    for pairs in range(max(max_pairs, 0) + 1):
         split = Split(variables, pairs)
         cost = cost_of(split)
         overhead = DP_SECONDS_PER_PIECE if pairs else 0.0

@@ -1,7 +1,7 @@
 """`estimate`."""
 
 import math
-from typing import Unpack
+from typing import Literal, Unpack
 
 import pandas as pd
 
@@ -13,11 +13,13 @@ from polybn._api.keywords import (
 from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints, combined
 from polybn._parent_sets.distributed import scoring_work
+from polybn._posterior.devices import check_device, gpus_of
 from polybn._posterior.factorization import (
     Factorization,
     components,
     factor_budget,
     factorize,
+    host_memory,
     independent_sets,
 )
 from polybn._posterior.order_prior import PredecessorPrior
@@ -29,19 +31,23 @@ from polybn._problem.problem import Problem
 from polybn._results.estimate import Estimate
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import POSTERIOR_BYTES_PER_FAMILY
+from polybn._runtime.executors import Workers
 from polybn._runtime.supervise import run_to_end
 from polybn._solver.engines import ENGINES, Requirement, requirement_of
-from polybn.dp._dense.pairwise import Budget
 
 _MAX_KEPT_FAMILIES = 10**6  # pruning is assumed to leave no more than this
 
 
 @takes_options
-def estimate(data: Data | LocalScores, **options: Unpack[EstimateKeywords]) -> Estimate:
+def estimate(
+    data: Data | LocalScores, *, device: Literal["cpu", "cuda"] = "cpu", **options: Unpack[EstimateKeywords]
+) -> Estimate:
     """Predict the memory and time that each method would need, without scoring or solving anything.
 
     Args:
         data: Data or local scores, as for `solve`.
+        device: As in `posterior`. With "cuda", the rows "orders" and "dags" give the memory on the GPU, and the time on
+            an H100.
         **options: The options of `solve` from `score` on, except `inequalities`, `progress` and `seed`. The limits are
             those of the planned job, and do not apply to this call.
 
@@ -52,6 +58,7 @@ def estimate(data: Data | LocalScores, **options: Unpack[EstimateKeywords]) -> E
         DataError: The data cannot be read, or a column does not suit the score.
         OptionError: An option is invalid.
         ConstraintError: The constraints contradict each other.
+        PolybnError: With device="cuda", CuPy or a usable GPU is missing.
 
     Examples:
         >>> data, _ = polybn.datasets.parity1(100)
@@ -59,12 +66,16 @@ def estimate(data: Data | LocalScores, **options: Unpack[EstimateKeywords]) -> E
         >>> needs.families, bool(needs.methods.loc["orders", "feasible"])
         (34364, True)
     """
+    check_device(device)
     problem_options, planned = split_options(data, options)
     context = RunContext(progress=False)
-    return run_to_end(lambda: _estimate(data, problem_options, planned, context), context)
+    return run_to_end(lambda: _estimate(data, problem_options, device, planned, context), context)
 
 
-def _estimate(data: Data | LocalScores, options: ProblemOptions, planned: RunContext, context: RunContext) -> Estimate:
+def _estimate(
+    data: Data | LocalScores, options: ProblemOptions, device: str, planned: RunContext, context: RunContext
+) -> Estimate:
+    gpus = gpus_of(device, planned.executor, context)
     source = read_input(data, options, context)
     if isinstance(source, Problem):
         problem = build_problem(source, options, context)
@@ -82,8 +93,8 @@ def _estimate(data: Data | LocalScores, options: ProblemOptions, planned: RunCon
     needs = {
         "scoring": Requirement(POSTERIOR_BYTES_PER_FAMILY * kept, 1, scoring_seconds, True),
         **{method: engine.estimate(variables, sizes, kept, planned) for method, engine in ENGINES.items()},
-        "orders": requirement_of(_sum_budgets(factorization, "orders", planned), table_bytes, planned),
-        "dags": requirement_of(_sum_budgets(factorization, "dags", planned), table_bytes, planned),
+        "orders": _sum_requirement(factorization, "orders", planned, gpus),
+        "dags": _sum_requirement(factorization, "dags", planned, gpus),
         "mcmc": Requirement(table_bytes, 1, math.nan, table_bytes <= planned.memory_limit),
     }
     rows = {method: (float(min(need.memory, 2**1000)), *need[1:]) for method, need in needs.items() if need}
@@ -91,7 +102,12 @@ def _estimate(data: Data | LocalScores, options: ProblemOptions, planned: RunCon
     return Estimate(variables, int(factorization.limits.max()), factorization.families, methods)
 
 
-def _sum_budgets(factorization: Factorization, over: str, context: RunContext) -> list[Budget]:
+def _sum_requirement(factorization: Factorization, over: str, context: RunContext, gpus: Workers | None) -> Requirement:
     order_prior = PredecessorPrior(None, tuple(range(len(factorization.limits))))
     parts = independent_sets(factorization, over, order_prior)
-    return [factor_budget(factorization, members, over, order_prior, context) for members in parts if len(members) > 1]
+    budgets = [factor_budget(factorization, part, over, order_prior, context, gpus) for part in parts if len(part) > 1]
+    if not gpus:
+        return requirement_of(budgets, POSTERIOR_BYTES_PER_FAMILY * factorization.families, context)
+    need = requirement_of(budgets, 0, context)
+    host_fits = all(host_memory(factorization, over, budget) <= context.memory_limit for budget in budgets)
+    return need._replace(feasible=need.feasible and host_fits)

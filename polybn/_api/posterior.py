@@ -37,6 +37,7 @@ def posterior(
     method: Literal["exact", "mcmc"] | MCMC = "exact",
     parent_prior: ParentPrior | SetWeight = "uniform",
     order_prior: OrderPrior = None,
+    device: Literal["cpu", "cuda"] = "cpu",
     **options: Unpack[PosteriorKeywords],
 ) -> Posterior:
     """Compute the posterior probability of every edge and parent set, by summing over all networks.
@@ -51,6 +52,8 @@ def posterior(
         order_prior: Weights on each variable's predecessors, for the exact sum over orders. Either a mapping from a
             variable to one weight for each position, or a function from (variable, frozenset of predecessors) to a
             weight.
+        device: Where the exact sums run. "cuda" is an NVIDIA GPU, or that of each of the executor's workers, and needs
+            the extra "gpu". The scoring stays on the CPU.
         score: As in `solve`, but the default is BDeu for discrete data. For continuous data it is BGe with its prior
             scaled to each column's variance, so that the probabilities do not depend on the units.
         max_parents: As in `solve`. All parent sets within the limit are kept in memory.
@@ -76,6 +79,7 @@ def posterior(
         DataError: The data cannot be read, or does not suit the score.
         ConstraintError: No network meets the constraints and has a positive prior weight.
         MemoryLimitError: The sum needs too much memory, or more than a day. This is raised before any scoring.
+        PolybnError: With device="cuda", CuPy or a usable GPU is missing. This too is raised before any scoring.
         StoppedError: The time limit or Ctrl-C ended the run before it had a result.
 
     Examples:
@@ -84,7 +88,7 @@ def posterior(
         >>> round(float(post.adjacencies.loc["bronc", "dysp"]), 2)
         1.0
     """
-    engine = make_engine(method, over, order_prior)
+    engine = make_engine(method, over, order_prior, device)
     prior_function = parent_prior if callable(parent_prior) else None
     stated_prior = "uniform" if prior_function else parent_prior
     problem_options, context = split_options(data, options, parent_prior=stated_prior, bayesian=True)

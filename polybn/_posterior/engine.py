@@ -48,7 +48,7 @@ class PosteriorEngine(Protocol):
     chains: Ints | None
     has_ancestors: bool
 
-    def __init__(self, method: object, over: str, order_prior: OrderPrior) -> None:
+    def __init__(self, method: object, over: str, order_prior: OrderPrior, device: str) -> None:
         """Take these arguments of `polybn.posterior`. Raise `OptionError` for a combination that is not supported."""
 
     def plan(self, names: tuple[Hashable, ...], factorization: Factorization, context: RunContext) -> None:

@@ -9,17 +9,16 @@ import numpy as np
 from polybn._core.bitset import Floats, Ints
 from polybn._core.errors import ConstraintError
 from polybn._core.score_table import ScoreTable
+from polybn._posterior.devices import gpus_of, tasks_of
 from polybn._posterior.engine import NO_NETWORK, Diagnostics
 from polybn._posterior.factorization import Factorization, components, feasible_budgets, independent_sets
 from polybn._posterior.factors import Factor, make_factor
 from polybn._posterior.order_prior import OrderPrior, PredecessorPrior
 from polybn._runtime.context import RunContext
 from polybn._runtime.task_pool import task_pool
-from polybn.dp._dense.dag_sums import dag_sums
 from polybn.dp._dense.normalization import Sums, check_probabilities, combined, normalised
-from polybn.dp._dense.order_sums import piece_sums, piece_total
 from polybn.dp._dense.pairwise import Budget
-from polybn.dp._dense.sampling import SampleRequest, sample_over_dags, sample_over_orders
+from polybn.dp._dense.sampling import SampleRequest
 from polybn.dp._dense.symmetric import symmetric_total
 
 
@@ -36,16 +35,16 @@ class ExactEngine:
     settings_types: ClassVar[tuple[type, ...]] = ()
     chains: Ints | None = None
 
-    def __init__(self, method: object, over: str, order_prior: OrderPrior) -> None:
-        self.over, self.order_prior, self.finished = over, order_prior, False
+    def __init__(self, method: object, over: str, order_prior: OrderPrior, device: str) -> None:
+        self.over, self.order_prior, self.device, self.finished = over, order_prior, device, False
         self.has_ancestors = over == "dags"
-        self.settings: dict[str, Any] = {"method": "exact"}
+        self.settings: dict[str, Any] = {"method": "exact", "device": device}
 
     def plan(self, names: tuple[Hashable, ...], factorization: Factorization, context: RunContext) -> None:
         """Find the independent factors, and choose for each a split that fits in memory."""
         self.factorization, self.predecessor_prior = factorization, PredecessorPrior(self.order_prior, names)
         self.variable_sets = independent_sets(factorization, self.over, self.predecessor_prior)
-        self.budgets = feasible_budgets(factorization, self.variable_sets, self.over, self.predecessor_prior, context)
+        self.budgets = self._budgets(self.variable_sets, context)
 
     def run(self, table: ScoreTable, log_priors: Floats, context: RunContext) -> None:
         """Sum the posterior weights, and then the prior weights, which normalise the evidence."""
@@ -92,7 +91,7 @@ class ExactEngine:
         """
         connected, sums = components(self.factorization.allowed, "weak"), self.sums
         if len(connected) < len(self.variable_sets):
-            budgets = feasible_budgets(self.factorization, connected, self.over, self.predecessor_prior, context)
+            budgets = self._budgets(connected, context)
             factors = self._make_factors(connected, budgets, context)
             sums = [self._sum(planned, self.table.scores, context) for planned in factors]
         probabilities = np.zeros((self.table.variables, self.table.variables))
@@ -100,6 +99,10 @@ class ExactEngine:
             if own.ancestors is not None:
                 probabilities[np.ix_(members, members)] = own.ancestors.clip(0, 1)
         return probabilities
+
+    def _budgets(self, variable_sets: list[Ints], context: RunContext) -> list[Budget | None]:
+        gpus = gpus_of(self.device, context.executor, context)
+        return feasible_budgets(self.factorization, variable_sets, self.over, self.predecessor_prior, context, gpus)
 
     def _make_factors(
         self, variable_sets: list[Ints], budgets: list[Budget | None], context: RunContext
@@ -121,17 +124,17 @@ class ExactEngine:
         log_weights, shift = normalised(factor.log_weights(logs))
         if budget is None or shift == -math.inf:
             return Sums(shift, np.ones(1))
-        activity = f"summing over {self.over} of {log_weights.variables} variables"
+        tasks, activity = tasks_of(self.device), f"summing over {self.over} of {log_weights.variables} variables"
         if self.over == "dags":
             with task_pool(log_weights, context, here=budget.is_small) as dag_pool:
-                (sums,) = dag_pool.pieces(dag_sums, [0], activity)
+                (sums,) = dag_pool.pieces(tasks.dag_sums, [0], activity)
         else:
-            work = piece_total if total_only else piece_sums
+            work = tasks.order_total if total_only else tasks.order_sums
             with task_pool((log_weights, budget.split), context, here=budget.is_small) as pool:
                 sums = combined(pool.pieces(work, range(budget.split.pieces), activity))
             if not total_only and sums.log_total > -math.inf:
                 advice = "This is a bug in polybn: please report it with the data."
-                check_probabilities(log_weights, sums.probabilities, advice)
+                check_probabilities(log_weights, sums.probabilities, advice, tasks.tolerance)
         return sums._replace(log_total=sums.log_total + shift)
 
     def _log_prior_total(self, planned: PlannedFactor, log_priors: Floats, context: RunContext) -> float:
@@ -149,14 +152,14 @@ class ExactEngine:
         if budget is None:
             return np.zeros((count, 1), dtype=np.int64)
         log_weights, _ = normalised(factor.log_weights(self.table.scores))
-        seeds = rng.integers(2**62, size=budget.split.pieces).tolist()
+        tasks, seeds = tasks_of(self.device), rng.integers(2**62, size=budget.split.pieces).tolist()
         if self.over == "dags":
             with task_pool(log_weights, context, here=budget.is_small) as dag_pool:
-                (groups,) = dag_pool.pieces(sample_over_dags, [SampleRequest(0, count, seeds[0])], "drawing")
+                (groups,) = dag_pool.pieces(tasks.sample_over_dags, [SampleRequest(0, count, seeds[0])], "drawing")
             return groups
         # Divide the draws among the pieces by weight, and shuffle the results.
         weights = np.exp(np.array(sums.piece_log_totals) - max(sums.piece_log_totals))
         counts = rng.multinomial(count, weights / weights.sum()).tolist()
         requests = [SampleRequest(piece, draws, seeds[piece]) for piece, draws in enumerate(counts) if draws]
         with task_pool((log_weights, budget.split), context, here=budget.is_small) as pool:
-            return rng.permutation(np.vstack(list(pool.pieces(sample_over_orders, requests, "drawing"))))
+            return rng.permutation(np.vstack(list(pool.pieces(tasks.sample_over_orders, requests, "drawing"))))

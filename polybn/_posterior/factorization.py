@@ -21,6 +21,7 @@ from polybn._posterior.order_prior import PredecessorPrior
 from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import POSTERIOR_BYTES_PER_FAMILY
+from polybn._runtime.executors import Workers
 from polybn.dp._dense.dag_sums import dag_cost
 from polybn.dp._dense.order_sums import order_cost
 from polybn.dp._dense.pairwise import Budget, Cost, Split, choose_split
@@ -74,21 +75,38 @@ def independent_sets(factorization: Factorization, over: str, order_prior: Prede
 
 
 def factor_budget(
-    factorization: Factorization, members: Ints, over: str, order_prior: PredecessorPrior, context: RunContext
+    factorization: Factorization,
+    members: Ints,
+    over: str,
+    order_prior: PredecessorPrior,
+    context: RunContext,
+    gpus: Workers | None = None,
 ) -> Budget:
-    """Choose a split for the DP over one factor, and predict its cost."""
+    """Choose a split for the DP over one factor, and predict its cost. It runs on `gpus`, if these are given."""
     inside = factorization.allowed[np.ix_(members, members)]
     most = count_families(
         ParentRules(inside, np.zeros_like(inside)), np.minimum(factorization.limits[members], inside.sum(1))
     )
     families, threads = min(most, factorization.families), context.workers.threads
+    if gpus:
+        from polybn.dp._gpu.planning import gpu_budget
+
+        return gpu_budget(over, len(members), families, order_prior.entries(members), gpus)
     own = partial(dag_cost, families) if over == "dags" else partial(order_cost, families, order_prior.entries(members))
 
     def cost_of(split: Split) -> Cost:
         memory, work = own(threads, split)
         return Cost(memory + POSTERIOR_BYTES_PER_FAMILY * factorization.families, work)
 
-    return choose_split(len(members), cost_of, context, splittable=over == "orders")
+    return choose_split(len(members), cost_of, context.workers, max_pairs=len(members) if over == "orders" else 0)
+
+
+def host_memory(factorization: Factorization, over: str, budget: Budget, order_prior_entries: int = 0) -> int:
+    """Predict the ordinary memory of a sum that runs on a GPU."""
+    from polybn.dp._gpu.planning import host_bytes
+
+    own = host_bytes(over, budget.split, factorization.families, order_prior_entries)
+    return own + POSTERIOR_BYTES_PER_FAMILY * factorization.families
 
 
 def feasible_budgets(
@@ -97,23 +115,29 @@ def feasible_budgets(
     over: str,
     order_prior: PredecessorPrior,
     context: RunContext,
+    gpus: Workers | None = None,
 ) -> list[Budget | None]:
     """Return a budget for each factor, or None for a single variable.
 
     Raise `MemoryLimitError` if a factor is too large, and warn about each that has to be split into pieces.
     """
     advice = (
-        "Give layers in the constraints, choose fewer columns, lower max_parents, raise memory_limit, "
+        "Give layers in the constraints, choose fewer columns, lower max_parents, "
+        + ("use a GPU with more free memory, " if gpus else "raise memory_limit, ")
         + ("sum over 'orders', " if over == "dags" else "give an executor with more workers, ")
         + "or use the approximate method 'mcmc'."
     )
     budgets = [
-        factor_budget(factorization, members, over, order_prior, context) if len(members) > 1 else None
+        factor_budget(factorization, members, over, order_prior, context, gpus) if len(members) > 1 else None
         for members in variable_sets
     ]
     named = [(f"The sum over {over.replace('dags', 'DAGs')} of {b.split.variables} variables", b) for b in budgets if b]
     for what, budget in named:
         budget.require_feasible(what, advice, context)
+    for members, planned in zip(variable_sets, budgets, strict=True):
+        if planned and gpus:
+            need = host_memory(factorization, over, planned, order_prior.entries(members))
+            context.require_memory(need, "Beside the GPU, the sum", "Lower max_parents, or raise memory_limit.")
     for what, budget in named:
         if budget.split.pairs:
             context.warn("split-into-pieces", budget.describe_split(what))

@@ -68,6 +68,13 @@ SUM_SETUP_SECONDS_PER_FAMILY = 2e-7
 SUM_BYTES_PER_FAMILY = 64
 WIDE_BYTES = 16  # one value in the WIDE semiring
 
+# The exact sums on a GPU, in seconds on an H100. Over orders, each set of outer variables visits every family.
+GPU_ORDER_SECONDS_PER_TERM = 3e-11
+GPU_ORDER_SECONDS_PER_FAMILY = 1e-11
+GPU_DAG_SECONDS_PER_TERM = 2.5e-12
+GPU_BYTES_PER_FAMILY = 72
+GPU_BYTES_PER_PROCESS = 2**29  # CUDA's own
+
 # Any posterior keeps the table, and each family's place in its factor, its prior and its probability.
 POSTERIOR_BYTES_PER_FAMILY = 96
 MCMC_BYTES_PER_DRAWN_FAMILY = 32  # for each variable in each kept draw

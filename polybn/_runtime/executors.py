@@ -8,7 +8,7 @@ has `_max_workers`, and it gets the data with each task. Scheduling, transport a
 import functools
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -37,13 +37,26 @@ def workers_of(executor: Executor, threads: int, memory: int, is_limit: bool) ->
     If `is_limit`, `memory` is the user's limit for each process. Otherwise it is what is free on this machine.
     """
     if client := _dask_client(executor):
-        usable = _dask_workers(client, **_dask_placement(executor)) or [(1, 0)]
+        usable = list(_dask_workers(client, **_dask_placement(executor)).values()) or [(1, 0)]
         least = min((memory if is_limit else _DASK_FRACTION * limit or memory) / slots for slots, limit in usable)
         return Workers(sum(slots for slots, _ in usable), threads, int(least))
-    slots = getattr(executor, "_max_workers", 1)
+    slots = worker_count(executor)
     return Workers(
         slots, threads, memory if is_limit and not isinstance(executor, ThreadPoolExecutor) else memory // slots
     )
+
+
+def worker_count(executor: Executor) -> int:
+    """Count the workers of an executor that is not Dask's."""
+    return getattr(executor, "_max_workers", 1)
+
+
+def submit_to_each_worker(executor: Executor, function: Callable[[], object]) -> list[Any]:
+    """Submit a call to each of Dask's workers, and return the futures. Other executors choose one worker themselves."""
+    client = _dask_client(executor)
+    if client and (addresses := _dask_workers(client, **_dask_placement(executor))):
+        return [client.submit(function, workers=[address], pure=False) for address in addresses]
+    return [executor.submit(function)]
 
 
 @contextmanager
@@ -79,18 +92,18 @@ def _dask_placement(executor: Any) -> dict[str, Any]:
 
 def _dask_workers(
     client: Any, workers: Any = None, resources: dict[str, float] | None = None, allow_other_workers: bool = False
-) -> list[tuple[int, int]]:
-    """For each worker that may run tasks: how many at once, and its memory limit, which is 0 if it has none."""
+) -> dict[str, tuple[int, int]]:
+    """By address, each worker that may run tasks: how many at once, and its memory limit, which is 0 if it has none."""
     known = client.scheduler_info(n_workers=-1)["workers"]
     if workers is not None and (names := workers if isinstance(workers, list | tuple | set) else [workers]):
         named = {address: known[address] for name in names for address in _dask_addresses(name, known)}
         if named or not allow_other_workers:  # Dask uses other workers only if none of those named is there
             known = named
-    usable = []
-    for worker in known.values():
+    usable = {}
+    for address, worker in known.items():
         supplies = [worker["resources"].get(name, 0) // need for name, need in (resources or {}).items() if need]
         if slots := int(min([worker["nthreads"], *supplies])):
-            usable.append((slots, worker["memory_limit"] or 0))
+            usable[address] = (slots, worker["memory_limit"] or 0)
     return usable
 
 

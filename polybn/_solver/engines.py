@@ -168,6 +168,8 @@ def requirement_of(budgets: Sequence[Budget], min_memory: int, context: RunConte
     """Add up DP jobs that run one after another. A job that fits in no number of pieces counts as one piece."""
     memory = max([min_memory, *((each.cost if each.fits else each.whole).memory for each in budgets)])
     pieces = max([1, *(each.split.pieces for each in budgets if each.fits)])
-    seconds = sum(each.seconds if each.fits else each.whole.work / context.workers.threads for each in budgets)
+    seconds = sum(
+        each.seconds if each.fits else each.whole.work / (each.gpus or context.workers).threads for each in budgets
+    )
     all_start = all(each.fits and context.allows_duration(each.seconds) for each in budgets)
     return Requirement(memory, pieces, float(seconds), all_start and min_memory <= context.memory_limit)

@@ -26,8 +26,9 @@ def restored_registries():
 
 
 @pytest.mark.usefixtures("restored_registries")
-@pytest.mark.parametrize("page", sorted(name for name, text in PAGES.items() if "```python" in text))
+@pytest.mark.parametrize("page", sorted({name for name, text in PAGES.items() if "```python" in text} - {"gpu.md"}))
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+    """The page on GPUs is run with the tests of the GPU."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copy(ROOT / "examples" / "asia.csv", tmp_path / "table.csv")
     monkeypatch.chdir(tmp_path)

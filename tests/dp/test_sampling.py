@@ -1,30 +1,14 @@
 """Random draws against exact probabilities. All are seeded, so a pass or a failure repeats."""
 
-import collections
-
 import numpy as np
 import pytest
-from scipy.stats import chi2
 
 import polybn
 from polybn.dp._dense import pairwise
-from summing import Brute, all_scores
+from summing import Brute, all_scores, assert_distributed_as
 from support import as_local_scores, random_frame
 
 LAYERS = {"layers": [[3], [0, 1, 2]], "forbidden": [(1, 2)]}
-
-
-def assert_distributed_as(post, brute, count=4000):
-    """A chi-squared test over whole networks, with the rare ones pooled."""
-    seen = collections.Counter(
-        tuple(sum(1 << p for p in dag.pred[v]) for v in dag) for dag in post.sample(count, seed=1)
-    )
-    observed, expected = np.array([seen[tuple(dag)] for dag in brute.dags.tolist()]), count * brute.chances
-    assert observed.sum() == count
-    common = expected >= 5
-    observed, expected = (np.append(each[common], each[~common].sum()) for each in (observed, expected))
-    assert common.sum() > 5
-    assert chi2.sf(((observed - expected) ** 2 / np.maximum(expected, 1)).sum(), common.sum()) > 1e-3
 
 
 @pytest.mark.parametrize("over", ["orders", "dags"])

@@ -1,11 +1,13 @@
 """Posteriors by listing every DAG and every order. Nothing here imports polybn."""
 
+import collections
 import functools
 import itertools
 import math
 
 import numpy as np
 import pytest
+from scipy.stats import chi2
 
 import naive
 
@@ -98,3 +100,16 @@ def assert_same(post, brute):
         close([found.get(members(mask), 0.0) for mask in range(2**brute.n)], by_mask)
     if post.over == "dags":
         close(post.ancestors(), brute.ancestors())
+
+
+def assert_distributed_as(post, brute, count=4000):
+    """A chi-squared test over whole networks, with the rare ones pooled."""
+    seen = collections.Counter(
+        tuple(sum(1 << p for p in dag.pred[v]) for v in dag) for dag in post.sample(count, seed=1)
+    )
+    observed, expected = np.array([seen[tuple(dag)] for dag in brute.dags.tolist()]), count * brute.chances
+    assert observed.sum() == count
+    common = expected >= 5
+    observed, expected = (np.append(each[common], each[~common].sum()) for each in (observed, expected))
+    assert common.sum() > 5
+    assert chi2.sf(((observed - expected) ** 2 / np.maximum(expected, 1)).sum(), common.sum()) > 1e-3

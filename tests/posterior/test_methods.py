@@ -24,7 +24,7 @@ def all_choices(table):
 class ListingEngine:
     settings_types, chains, has_ancestors = (), None, False
 
-    def __init__(self, method, over, order_prior):
+    def __init__(self, method, over, order_prior, device):
         self.settings, self.diagnostics = {"method": method}, Diagnostics(exact=True)
 
     def plan(self, names, factorization, context):

@@ -9,6 +9,7 @@ from polybn._cli.invoke import call_with_data
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import POSTERIOR, Outputs, output_options
 from polybn._cli.running import running_options
+from polybn._posterior.devices import DEVICES
 from polybn._posterior.mcmc.chains import MCMC
 from polybn._posterior.methods import ENGINES, OVER
 
@@ -18,6 +19,7 @@ from polybn._posterior.methods import ENGINES, OVER
 @click.option(
     "--method", type=click.Choice(list(ENGINES)), default="exact", help="mcmc is approximate, for large tables."
 )
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", help="cuda runs the exact sums on an NVIDIA GPU.")
 @click.option("--chains", type=int, help=f"For mcmc.  [default: {MCMC.chains}]")
 @click.option("--draws", type=int, help=f"The networks that each chain keeps.  [default: {MCMC.draws}]")
 @click.option("--layer-size", type=int, help=f"The variables that mcmc sums exactly.  [default: {MCMC.layer_size}]")

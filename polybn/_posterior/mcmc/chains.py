@@ -89,7 +89,9 @@ class MCMCEngine:
     chains: Ints | None = None
     has_ancestors = False
 
-    def __init__(self, method: object, over: str, order_prior: OrderPrior) -> None:
+    def __init__(self, method: object, over: str, order_prior: OrderPrior, device: str) -> None:
+        if device != "cpu":
+            raise OptionError("MCMC runs on the CPU only. Leave out device, or use method='exact'.")
         if over not in SAMPLERS:
             raise OptionError("MCMC is over orders only. Use over='orders', or method='exact'.")
         if order_prior is not None:
