@@ -1,0 +1,1 @@
+"""Local search over networks whose families are scored on demand."""

@@ -1,0 +1,1 @@
+"""The anytime search: the best network that can be found without enumerating the families."""
