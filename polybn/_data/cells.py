@@ -63,14 +63,17 @@ class DelimitedText:
     def __init__(self, stream: TextIO, line: str, options: ReadOptions, path: Path | None = None) -> None:
         """Find the separator, unless the options give it."""
         self.stream, self.line, self.options, self.path = stream, line, options, path
-        self.sep = options.sep or _find_separator("".join(islice(self._lines(options.skip_rows + 1), FIRST_ROWS)))
+        head = "".join(islice(self._lines(options.skip_rows + 1), FIRST_ROWS))
+        self.sep = options.sep or _find_separator(head)
+        # Skipping spaces before a cell halves the speed of pandas, so it is only done where the file has them.
+        self.padded = self.sep == " " or f"{self.sep} " in head or "\n " in f"\n{head}"
 
     def rows(self, first_line: int) -> Iterator[Row]:
         """Yield all rows from a line on, empty ones too."""
         lines: Iterator[str] = self._lines(first_line)
         if self.sep == " ":
             lines = (text.replace("\t", " ").strip(" \n") + "\n" for text in lines)
-        reader, line = csv.reader(lines, delimiter=self.sep, skipinitialspace=True), first_line
+        reader, line = csv.reader(lines, delimiter=self.sep, skipinitialspace=self.padded), first_line
         try:
             for cells in reader:
                 yield Row(line, cells)
@@ -157,14 +160,17 @@ class DelimitedText:
         if body[width - 1].isna().any() or (body[width - 1] == "").any() or (body.iloc[:, width:] != "").any(axis=None):
             kept = kept or self._check_rows(first, start, width)
         body = body.iloc[slice(None) if kept is None or len(kept) == len(body) else kept, :width]
-        decimals = any(column.dtype == np.float64 and has_decimals(column.to_numpy()) for _, column in body.items())
-        return body.reset_index(drop=True), mark if decimals else self.options.decimal
+        is_shown = any(decimal_marks(texts) == mark for texts in sample) or any(
+            column.dtype == np.float64 and has_decimals(column.to_numpy()) for _, column in body.items()
+        )
+        return body.reset_index(drop=True), mark if is_shown else self.options.decimal
 
     def _read_csv(self, start: int, **settings: Any) -> pd.DataFrame:
         # Given a path, pandas can read in parallel. It counts skipped rows in its own way, so allow only the header.
         by_path = self.path and start <= 2 and not self.options.skip_rows and self.stream.newlines in ("\n", "\r\n")
         settings |= {"skiprows": start - 1 if by_path else 0, "sep": r"\s+" if self.sep == " " else self.sep}
-        settings |= {"compression": None, "keep_default_na": False, "skipinitialspace": True, "skip_blank_lines": False}
+        settings |= {"compression": None, "keep_default_na": False, "skip_blank_lines": False}
+        settings["skipinitialspace"] = self.padded
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             body: pd.DataFrame = pd.read_csv(self.path if self.path and by_path else self._lines(start), **settings)
         return body

@@ -13,6 +13,7 @@ from polybn._core.bitset import Floats
 from polybn._core.errors import DataError, OptionError, PolybnWarning, listed, unknown
 from polybn._core.files import FilePath
 from polybn._core.optional import library
+from polybn._data import validation
 from polybn._data.dataset import CONTINUOUS as CONTINUOUS
 from polybn._data.dataset import DISCRETE as DISCRETE
 from polybn._data.dataset import TYPES
@@ -22,16 +23,7 @@ from polybn._data.limits import MAX_LEVELS, check_variables
 from polybn._data.options import FOOTER_ADVICE, Notes
 from polybn._data.parse import as_floats, cell_text, decimal_marks, has_decimals
 from polybn._data.read import FILE_WARNINGS, read_table
-from polybn._data.validation import (
-    IF_MISSING,
-    Finding,
-    check_level_count,
-    check_markers,
-    check_sentinel,
-    check_spelling,
-    check_text,
-    many_values,
-)
+from polybn._data.validation import IF_MISSING, Finding, many_values
 
 Data = pd.DataFrame | NDArray[Any] | FilePath
 Types = str | Mapping[Any, str] | None
@@ -54,7 +46,7 @@ def as_frame(data: Data) -> pd.DataFrame:
     except ValueError as error:
         raise DataError(f"The data is not a table of rows and columns: {error}.") from None
     if frame.empty:
-        raise DataError(f"The table is empty: it has {len(frame)} rows and {len(frame.columns)} columns.")
+        raise DataError(f"The data is empty: it has {len(frame)} rows and {len(frame.columns)} columns.")
     if repeated := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise DataError(f"More than one column is named {listed(repeated)}. Rename them.")
     check_not_covariance(frame)
@@ -99,7 +91,7 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
     if missing not in MISSING_RULES:
         raise unknown("value of missing", missing, MISSING_RULES)
     names = tuple(frame.columns)
-    check_variables(len(names), "The table", "Choose some with columns or exclude.")
+    check_variables(len(names), "The data", "Choose some with columns or exclude.")
     stated, notes = stated_types(types, names), list(frame.attrs.get(FILE_WARNINGS, ()))
     findings: dict[Finding, list[Hashable]] = {}
     try:
@@ -119,9 +111,7 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
         if causes:
             raise DataError(causes[0]) from error
         raise
-    notes += [
-        (finding[0], f"Column {listed(columns)} {finding[1]}") for finding, columns in findings.items() if finding
-    ]
+    notes += [(found[0], f"Column {listed(columns)} {found[1]}") for found, columns in findings.items() if found]
     warnings = tuple(PolybnWarning(message, code=code) for code, message in notes)
     levels, kinds = np.array([len(own) or 1 for own in labels]), [DISCRETE if own else CONTINUOUS for own in labels]
     return Dataset(names, codes, levels, warnings, tuple(kinds), tuple(labels), values, frame)
@@ -134,40 +124,37 @@ def _code_column(
     if stated != DISCRETE and column.dtype == np.float64:  # most measurements need no list of their distinct values
         values = column.to_numpy()
         if np.isfinite(values).all() and has_decimals(values):
-            return values, (), [None if stated else check_sentinel(values)]
+            return values, (), [None if stated else validation.check_sentinel(values)]
     declared, rows = isinstance(column.dtype, pd.CategoricalDtype), len(column)
     codes, distinct, numbers = _distinct_values(name, column, as_numbers=stated != DISCRETE)
     is_text = distinct.inferred_type not in _NUMBER_KINDS
     kind, findings = stated, list[Finding]()
     if kind is None:
         kind, guess = (DISCRETE, None) if declared else _infer_type(numbers, is_text, rows, preferred)
-        findings = [guess, None if numbers is None else check_sentinel(numbers[codes[codes >= 0]])]
+        findings = [guess, None if numbers is None else validation.check_sentinel(numbers[codes[codes >= 0]])]
     if kind == CONTINUOUS:
         return _numbers(name, codes, distinct, numbers), (), findings
     codes, labels = _levels(name, codes, distinct, declared)
-    finding = None if stated or declared or not is_text else check_text(name, labels, rows)
-    if is_text and not finding:
-        finding = (None if declared else check_spelling(labels)) or (None if stated else check_markers(labels))
-    return codes, labels, [*findings, finding or check_level_count(codes, len(labels))]
+    finding = None if stated or declared or not is_text else validation.check_text(name, labels, rows)
+    if is_text and not finding and not declared:
+        finding = validation.check_spelling(labels)
+    if is_text and not finding and not stated:
+        finding = validation.check_markers(labels)
+    return codes, labels, [*findings, finding or validation.check_level_count(codes, len(labels))]
 
 
 def _infer_type(numbers: Floats | None, is_text: bool, rows: int, preferred: str | None) -> tuple[str, Finding]:
     """Return the type of a column from its distinct numbers, and a finding if that is a guess."""
     if numbers is None or (is_text and preferred == DISCRETE):
         return DISCRETE, None
-    many, advice = (
-        many_values(len(numbers), rows),
-        "State it with types= (--types): 'continuous' to agree, or 'discrete' to take the numbers as levels.",
-    )
+    many = many_values(len(numbers), rows)
+    advice = "and is taken as continuous. Set types= (--types) to 'continuous' to agree, or 'discrete' for levels."
     if not has_decimals(numbers):
         if preferred or not many:
             return preferred or DISCRETE, None
-        return CONTINUOUS, (
-            "guessed-type",
-            f"holds whole numbers with many values, and is taken as continuous. {advice}",
-        )
+        return CONTINUOUS, ("guessed-type", f"holds whole numbers with many values, {advice}")
     if is_text and not many and 2 * len(numbers) <= rows:
-        return CONTINUOUS, ("guessed-type", f"holds a few decimals as text, and is taken as continuous. {advice}")
+        return CONTINUOUS, ("guessed-type", f"holds a few decimals as text, {advice}")
     return CONTINUOUS, None
 
 

@@ -1,5 +1,6 @@
 """Signs that a frame is not one row for each observation: more header rows, a row of totals, or a matrix."""
 
+import math
 import re
 from collections import Counter
 
@@ -63,7 +64,9 @@ def _count_text_rows(corner: pd.DataFrame) -> int:
         if column.dtype.kind in "iuf":
             tested += column.iloc[:top].notna().to_numpy()
             continue
-        cells = [None if absent else str(cell) for cell, absent in zip(column.tolist(), column.isna(), strict=True)]
+        cells = [
+            None if absent else str(cell) for cell, absent in zip(column.tolist(), column.isna().tolist(), strict=True)
+        ]
         counts = Counter(cell for cell in cells[top:] if cell is not None)
         if (counts and decimal_marks(counts)) or list(counts.values()).count(1) + 1 < _RARE * counts.total():
             for row, cell in enumerate(cells[:top]):
@@ -99,5 +102,6 @@ def _ends_with_totals(frame: pd.DataFrame) -> bool:
         if isinstance(last, str) and re.fullmatch(_TOTAL, last, re.IGNORECASE) and not (rest == last).any():
             return True
         if column.dtype.kind in "iuf" and pd.notna(last) and len(rest) >= 10:
-            is_sum.append(last > rest.max() and np.isclose(last, rest.sum(), rtol=1e-4))
+            numbers = rest.astype(float)
+            is_sum.append(last != 0 and math.isclose(last, numbers.sum(), rel_tol=1e-4) and (numbers != last).all())
     return 2 * sum(is_sum) > len(is_sum)

@@ -70,47 +70,48 @@ def parse_columns(frame: pd.DataFrame, place: str, options: ReadOptions, typed: 
     sentinels = as_floats(text for text in missing if "." in decimal_marks([text]))
     is_text = {name: c.dtype.kind == "O" and (not typed or infer_dtype(c) == "string") for name, c in columns.items()}
     with ThreadPoolExecutor() as pool:  # pyarrow's strings release the GIL
-        distinct = {name: pool.submit(columns[name].unique) for name in columns if is_text[name]}
-    cells = {}  # for each column of text, the text of each distinct cell, or None if it is missing
+        jobs = {name: pool.submit(columns[name].unique) for name in columns if is_text[name]}
+    distinct = {name: pd.Series(job.result()).dropna().tolist() for name, job in jobs.items()}
+    texts = {name: _present_texts(cells, options) for name, cells in distinct.items()}
+    mark = options.decimal or _require_mark(texts, place, decimal_commas=options.sep not in (",", None))
     for name, column in columns.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
-            levels = {level: level.strip() if isinstance(level, str) else level for level in column.cat.categories}
-            levels = _folded(
-                {old: new for old, new in levels.items() if new not in missing and new not in sentinels}, options
-            )
-            columns[name] = (
-                column.astype(object).map(levels).astype(pd.CategoricalDtype([*dict.fromkeys(levels.values())]))
-            )
-        elif is_text[name]:
-            texts = {
-                cell: cell_text(cell, options.decimal) for cell in pd.Series(distinct[name].result()).dropna().tolist()
-            }
-            cells[name] = {cell: None if text in missing else text for cell, text in texts.items()}
-        elif len(sentinels) and column.dtype.kind in "iuf":
-            columns[name] = column.mask(column.isin(sentinels))
-
-    present = {name: {cell: text for cell, text in own.items() if text is not None} for name, own in cells.items()}
-    mark = options.decimal or evident_mark((own.values() for own in present.values()), options.sep not in (",", None))
-    if mark is None:
-        name, example = next(
-            (n, t) for n, own in present.items() if decimal_marks(own.values()) for t in own.values() if "," in t
-        )
-        raise DataError(
-            f"{place}: column {name!r} holds {example!r}, and it is not clear what the comma means. Set decimal "
-            "(--decimal) to ',' if it is a decimal mark, or to '.' if it separates thousands or belongs to a label."
-        )
-    for name, own in present.items():
-        if mark in decimal_marks(own.values()):
-            numbers = as_floats(own.values(), mark)
-            numbers[np.isin(numbers, sentinels)] = np.nan
-            columns[name] = columns[name].map(pd.Series(numbers, index=pd.Index(own, dtype=object))).astype(float)
-        elif list(cells[name]) != list(_folded(own, options).values()):
-            columns[name] = columns[name].map(_folded(own, options))
-    for name, column in columns.items():
-        is_parsed = column.dtype == np.float64 and (name in cells or not typed)
-        if is_parsed and not has_decimals(column.to_numpy()) and not column.hasnans:
-            columns[name] = column.astype(np.int64)
+            column = _declared_levels(column, {*missing, *sentinels}, options)
+        elif name in texts and mark in decimal_marks(texts[name].values()):
+            numbers = pd.Series(as_floats(texts[name].values(), mark), index=pd.Index(texts[name], dtype=object))
+            column = column.map(numbers).astype(float)
+        elif name in texts and list((labels := _folded(texts[name], options)).values()) != distinct[name]:
+            column = column.map(labels)
+        if len(sentinels) and column.dtype.kind in "iuf":
+            column = column.mask(column.isin(sentinels))
+        was_text = column.dtype == np.float64 and (name in texts or not typed)
+        is_whole = was_text and not has_decimals(column.to_numpy()) and not column.hasnans
+        columns[name] = column.astype(np.int64) if is_whole else column
     return pd.DataFrame(columns, copy=False)
+
+
+def _present_texts(cells: list[Any], options: ReadOptions) -> dict[Any, str]:
+    texts = {cell: cell_text(cell, options.decimal) for cell in cells}
+    return {cell: text for cell, text in texts.items() if text not in options.missing_values}
+
+
+def _require_mark(texts: dict[Any, dict[Any, str]], place: str, decimal_commas: bool) -> str:
+    if mark := evident_mark((own.values() for own in texts.values()), decimal_commas):
+        return mark
+    numeric = {name: own.values() for name, own in texts.items() if decimal_marks(own.values())}
+    name, example = next((name, text) for name, own in numeric.items() for text in own if "," in text)
+    raise DataError(
+        f"{place}: column {name!r} holds {example!r}, and it is not clear what the comma means. Set decimal "
+        "(--decimal) to ',' if it is a decimal mark, or to '.' if it separates thousands or belongs to a label."
+    )
+
+
+def _declared_levels(column: "pd.Series[Any]", missing: set[Any], options: ReadOptions) -> "pd.Series[Any]":
+    """Strip the levels of a categorical column, and remove those that mean missing."""
+    levels = {level: level.strip() if isinstance(level, str) else level for level in column.cat.categories}
+    levels = _folded({old: new for old, new in levels.items() if new not in missing}, options)
+    dtype = pd.CategoricalDtype([*dict.fromkeys(levels.values())], column.cat.ordered)
+    return column.astype(object).map(levels).astype(dtype)
 
 
 def cell_text(cell: object, decimal: str | None) -> str:

@@ -109,6 +109,7 @@ def read_table(path: FilePath, missing_values: Any = MISSING_VALUES, **given: An
 
     if suffix in _TYPED:
         frame = parse_columns(_TYPED[suffix](path, options, notes), str(path), options, typed=True)
+        notes += check_layout(frame)
     else:
         with _delimited_text(path, options, notes) as text:
             cells = text.read(notes, level_counts=suffix == ".dat" and not (options.header_rows or options.transpose))

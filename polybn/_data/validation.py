@@ -55,10 +55,10 @@ def check_sentinel(numbers: NDArray[Any]) -> Finding:
 
 
 def check_spelling(labels: Sequence[Hashable]) -> Finding:
-    """Warn of two levels that differ only in letter case, Unicode form or a final full stop."""
+    """Warn of two levels that differ only in letter case, Unicode form, quotation marks or a final full stop."""
     spellings: dict[str, str] = {}
     for text in (label for label in labels if isinstance(label, str)):
-        other = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        other = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().strip('"').rstrip("."), text)
         if other != text:
             same_letters = other.casefold() == text.casefold()
             advice = "read the file with ignore_case=True (--ignore-case)" if same_letters else "spell them alike"

@@ -116,6 +116,17 @@ def test_cells_far_down_that_are_unlike_the_first(tmp_path):
         polybn.read_data(tmp_path / "t.csv")
 
 
+def test_a_space_before_a_quoted_cell(tmp_path):
+    assert read(tmp_path, 'x, g\n1, "a,b"\n2,  c\n') == {"x": [1, 2], "g": ["a,b", "c"]}
+    (tmp_path / "t.csv").write_text("x,g\n" + "1,a\n2,b\n" * 100 + '1, "a"\n')
+    with pytest.warns(polybn.PolybnWarning, match="""has both '"a"' and 'a'"""):
+        polybn.solve(tmp_path / "t.csv")
+
+
+def test_whole_numbers_with_a_point_show_the_decimal_mark(tmp_path):
+    assert read(tmp_path, 'x,y\n2.0,"1,234"\n3.0,7\n') == {"x": [2, 3], "y": [1234, 7]}
+
+
 def test_a_row_of_missing_values_is_not_an_empty_row(tmp_path):
     found = read(tmp_path, "x,y\n0.5,1.5\nNA,NA\n,\n\n2.5,3.5\n")
     assert np.array_equal(found["x"], [0.5, np.nan, 2.5], equal_nan=True)

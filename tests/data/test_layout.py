@@ -66,7 +66,8 @@ def test_totals_with_empty_cells(label, name, tmp_path):
 
 
 def test_sums_without_a_label_and_a_note_in_the_last_row():
-    assert codes(with_rows(CODES, below=[CODES.sum()])) == ["total-row"]
+    for frame in (CODES, MEASURED):
+        assert codes(with_rows(frame, below=[frame.sum()])) == ["total-row"]
     with pytest.raises(polybn.DataError, match=r"the last row.*--footer-rows"):
         polybn.solve(with_rows(LABELS, below=[["Source: a survey", None, None]]))
 
