@@ -20,7 +20,7 @@ from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import ILP_SECONDS_PER_CALLBACK
 from polybn.lp._ilp.cluster_cuts import ClusterCuts
 from polybn.lp._ilp.family_model import FamilyModel
-from polybn.lp._ilp.root_lp import pivot_work
+from polybn.lp._ilp.root_lp import pivot_work, spare_memory
 from polybn.lp._ilp.separation import Point
 from polybn.lp._ilp.side_constraints import SideConstraints
 
@@ -97,9 +97,8 @@ class BranchAndCut:
 
     def _set_up(self) -> None:
         scip, handler = self.scip, _Acyclicity(self)
-        scip.setParams(
-            {"limits/absgap": self.state.margin, "limits/memory": min(self.context.memory_limit / 2**20, 1e12)}
-        )
+        mebibytes = spare_memory(self.state.table, self.context) / 2**20
+        scip.setParams({"limits/absgap": self.state.margin, "limits/memory": min(mebibytes, 1e12)})
         # A negative priority puts the handler after the test for integrality. Without a constraint it is never called.
         scip.includeConshdlr(
             handler, "acyclic", "no cycles", sepapriority=100, enfopriority=-1, chckpriority=-1, sepafreq=1

@@ -21,6 +21,7 @@ from polybn.lp._ilp.cluster_cuts import LagrangianBound, lagrangian
 from polybn.lp._ilp.engine import candidate_families, rounding_heuristic, solve_root
 from polybn.lp._ilp.family_model import FamilyModel
 from polybn.lp._ilp.imset_model import ImsetModel
+from polybn.lp._ilp.root_lp import spare_memory
 from polybn.lp._ilp.side_constraints import SideConstraints, dominance_margins
 
 # The first search has this many families for each variable. Each later one has `_GROWTH` times as many.
@@ -74,7 +75,7 @@ def solve_constrained(state: SearchState, constraints: SideConstraints, context:
         families = np.flatnonzero(candidates & ~postponed)
         if state.has_incumbent:
             families = np.union1d(families, state.incumbent)
-        if (ImsetModel if imset else FamilyModel).memory(table.subset(families)) > context.memory_limit:
+        if (ImsetModel if imset else FamilyModel).memory(table.subset(families)) > spare_memory(table, context):
             return False
         tree = BranchAndCut(
             state,

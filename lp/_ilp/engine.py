@@ -13,7 +13,7 @@ from polybn._runtime.context import RunContext
 from polybn.lp._ilp.branch_and_cut import BranchAndCut, Heuristic
 from polybn.lp._ilp.cluster_cuts import LagrangianBound, lagrangian, no_cuts
 from polybn.lp._ilp.family_model import FamilyModel
-from polybn.lp._ilp.root_lp import RootLP
+from polybn.lp._ilp.root_lp import RootLP, spare_memory
 from polybn.lp._ilp.scaling import can_reach, objective_scale
 from polybn.lp._ilp.separation import Point
 
@@ -35,11 +35,13 @@ def solve_imset(state: SearchState, context: RunContext) -> None:
 
     annealer = Annealer(state, context)
     annealer.run_once()
-    branch_and_cut(state, context, lagrangian(state.table, no_cuts(state.table), np.zeros(0)), annealer, ImsetModel)
+    branch_and_cut(state, context, _bound_without_cuts(state.table), annealer, ImsetModel)
 
 
 def solve_root(state: SearchState, context: RunContext, annealer: Annealer) -> LagrangianBound:
     """Solve the root relaxation until it is done or stalls, and look for a network near its solution."""
+    if spare_memory(state.table, context) < 0:
+        return _bound_without_cuts(state.table)
     root, bounds = RootLP(state, context), []
     while not state.proved_by and root.step():
         annealer.catch_up(_ANNEALING_FRACTION * root.work)
@@ -68,7 +70,7 @@ def branch_and_cut(
     while not state.proved_by:
         candidates = candidate_families(table, relaxation, state.score - state.tolerance)
         families = np.union1d(np.flatnonzero(candidates), state.incumbent)
-        if formulation.memory(table.subset(families)) > context.memory_limit:
+        if formulation.memory(table.subset(families)) > spare_memory(table, context):
             return
         scale = objective_scale(table.scores[families])
         if scale >= last_scale:
@@ -96,6 +98,10 @@ def rounding_heuristic(annealer: Annealer) -> Heuristic:
         annealer.catch_up(work_before + _ANNEALING_FRACTION * work)
 
     return improve
+
+
+def _bound_without_cuts(table: ScoreTable) -> LagrangianBound:
+    return lagrangian(table, no_cuts(table), np.zeros(0))
 
 
 def _order_of(point: Point) -> Floats:

@@ -4,11 +4,13 @@ import numpy as np
 from pyscipopt import LP, SCIP_LPPARAM
 
 from polybn._core.bitset import Flags, Floats, Ints
+from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import (
     LP_SECONDS_PER_ENTRY,
     LP_SECONDS_PER_PIVOT,
+    ROOT_BYTES_PER_FAMILY,
     ROOT_SECONDS_PER_FAMILY,
     ROOT_SECONDS_PER_ROUND,
     ROOT_SECONDS_PER_VARIABLE,
@@ -22,6 +24,11 @@ _PRICING_TOLERANCE = 1e-7
 _MAX_SLACK_ROUNDS = 3
 # The LP interface holds the GIL, so each call is limited to a few pivots.
 PIVOTS_PER_STEP = 100
+
+
+def spare_memory(table: ScoreTable, context: RunContext) -> int:
+    """Return the bytes that are left for SCIP beside the annealer and the root LP. Negative if those do not fit."""
+    return context.memory_limit - ROOT_BYTES_PER_FAMILY * table.families
 
 
 def pivot_work(rows: int, columns: int) -> float:

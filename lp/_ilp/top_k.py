@@ -20,6 +20,7 @@ from polybn.lp._ilp.branch_and_cut import BranchAndCut, Restriction
 from polybn.lp._ilp.class_members import as_integers, best_member, bits_of, imset_terms
 from polybn.lp._ilp.constrained import solve_unconstrained_root, subsearch_state
 from polybn.lp._ilp.engine import candidate_families, rounding_heuristic
+from polybn.lp._ilp.root_lp import spare_memory
 from polybn.lp._ilp.side_constraints import SideConstraints
 from polybn.lp._ilp.solution_pool import ClassKey, SolutionPool, class_key, descendant_sets
 
@@ -61,7 +62,8 @@ def prove_top_k(pool: SolutionPool, dominance_margins: Floats, context: RunConte
         lowest = cutoff - _allowance(cutoff)
         kept = candidate_families(table, relaxation, lowest) & (dominance_margins <= optimum.score - lowest)
         families = np.union1d(np.flatnonzero(kept), optimum.choice)
-        if len(families) * (ILP_BYTES_PER_FAMILY + ILP_BYTES_PER_COEFFICIENT * len(excluded)) > context.memory_limit:
+        need = len(families) * (ILP_BYTES_PER_FAMILY + ILP_BYTES_PER_COEFFICIENT * len(excluded))
+        if need > spare_memory(table, context):
             return
         context.report(f"proving the {pool.k} best classes")
         state = subsearch_state(table, pool.add, pool.update_bound, lambda choice: pool.key_of(choice) not in excluded)

@@ -31,6 +31,7 @@ ANNEALING_SECONDS_PER_FAMILY = 4e-9
 ILP_BYTES_PER_FAMILY = 4000
 ILP_BYTES_PER_IMSET_TERM = 400  # for each subset of each parent set, in the imset formulation
 ILP_BYTES_PER_COEFFICIENT = 100  # in a dense side constraint
+ROOT_BYTES_PER_FAMILY = 150  # in the component's table, the annealer and the root LP, which stay beside SCIP
 
 # The simplex method: each pivot, and each entry of the matrix in a pivot.
 LP_SECONDS_PER_PIVOT = 2e-5

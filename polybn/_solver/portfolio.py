@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._heuristics.order_search import positions
 from polybn._runtime.context import RunContext
 from polybn._solver.race import HEAD_START, RacingSearch, race
 from polybn.dp._bounded.beam import DualSolution, beam_search
+from polybn.dp._bounded.branch_and_bound import memory_need
 from polybn.dp._dense.maximize import maximize_dense
 from polybn.dp._engine import (
     BRANCH_AND_BOUND_FRACTION,
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from polybn.lp._ilp.cluster_cuts import LagrangianBound
 
 _ANNEALING_FRACTION = 0.15
+_MAX_HASH_TABLE_BYTES = 2**24  # the subset search uses no more than this
 _BEAM_CELLS = 200_000  # width × variables²
 
 
@@ -64,15 +67,24 @@ def _run_races(state: SearchState, context: RunContext, budget: float) -> None:
         context.add_work(HEAD_START)
         branch_and_cut(state, context, relaxations[0], Annealer(state, context, 3))
 
-    fits = branch_and_bound_fits(state.table, context)
-    first: list[RacingSearch] = [root, _subset_search] if fits else [root]
-    if race(first, state, context, budget) != 0 or state.proved_by:
+    if race(_share_memory(root, _subset_search, state.table, context), state, context, budget) != 0 or state.proved_by:
         return
     initial_duals = _duals_of(state, relaxations[0])
     found = beam_search(state.table, initial_duals, max(8, _BEAM_CELLS // max(state.table.variables, 32) ** 2), context)
     Annealer(state, context).polish(positions(state.table, found))
-    second: list[RacingSearch] = [tree, partial(_subset_search, initial_duals=initial_duals)] if fits else [tree]
-    race(second, state, context, budget)
+    subset_search = partial(_subset_search, initial_duals=initial_duals)
+    race(_share_memory(tree, subset_search, state.table, context), state, context, budget)
+
+
+def _share_memory(
+    ilp: RacingSearch, subset_search: RacingSearch, table: ScoreTable, context: RunContext
+) -> list[tuple[RacingSearch, int]]:
+    """Give the subset search what it needs and a part of the rest for its hash table. The ILP gets what is left."""
+    if not branch_and_bound_fits(table, context):
+        return [(ilp, context.memory_limit)]
+    need = memory_need(table.variables, table.families)
+    share = need + min((context.memory_limit - need) // 4, _MAX_HASH_TABLE_BYTES)
+    return [(ilp, context.memory_limit - share), (subset_search, share)]
 
 
 def _subset_search(state: SearchState, context: RunContext, initial_duals: DualSolution | None = None) -> None:

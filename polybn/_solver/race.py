@@ -24,11 +24,15 @@ RacingSearch = Callable[[SearchState, RunContext], bool | None]
 
 
 def race(
-    searches: Sequence[RacingSearch], state: SearchState, context: RunContext, budget: float = math.inf
+    searches: Sequence[tuple[RacingSearch, int]], state: SearchState, context: RunContext, budget: float = math.inf
 ) -> int | None:
-    """Give each search up to `budget` seconds of deterministic time. Update `state`, and return the winner's index."""
+    """Give each search up to `budget` seconds of deterministic time. Update `state`, and return the winner's index.
+
+    Each search comes with its own memory limit in bytes. The searches run at the same time, so these must add up to no
+    more than the context's limit. They are fixed in advance, so that the outcome does not depend on timing.
+    """
     scheduler = _Scheduler(context, budget)
-    racers = scheduler.racers = [_Racer(scheduler, state.copy()) for _ in searches]
+    racers = scheduler.racers = [_Racer(scheduler, state.copy(), memory) for _, memory in searches]
     initial = state.incumbent
 
     def proved_initial(racer: _Racer) -> bool:
@@ -49,7 +53,7 @@ def race(
             scheduler.limit_work(racer.work if racer.finished else math.inf)
 
     with ThreadPoolExecutor(len(searches)) as pool:
-        futures = [pool.submit(compete, search, racer) for search, racer in zip(searches, racers, strict=True)]
+        futures = [pool.submit(compete, search, racer) for (search, _), racer in zip(searches, racers, strict=True)]
         # The run may be stopped at any time, so the shared state always holds the best of all racers.
         while wait(futures, _POLL_SECONDS).not_done:
             _merge_into(state, racers)
@@ -97,8 +101,8 @@ class _Scheduler:
 class _Racer(RunContext):
     """The context of one search in a race: it has one thread, counts its work, and stops when it can no longer win."""
 
-    def __init__(self, scheduler: _Scheduler, state: SearchState) -> None:
-        super().__init__(memory_limit=scheduler.context.memory_limit, threads=1, seed=scheduler.context.seed)
+    def __init__(self, scheduler: _Scheduler, state: SearchState, memory_limit: int) -> None:
+        super().__init__(memory_limit=memory_limit, threads=1, seed=scheduler.context.seed)
         self.scheduler, self.state, self.deadline = scheduler, state, scheduler.context.deadline
         self.work, self.running, self.finished = 0.0, True, False
 

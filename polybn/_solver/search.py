@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from polybn._core.bitset import Floats, Ints
 from polybn._core.score_table import ScoreTable
-from polybn._core.search_state import SearchState
+from polybn._core.search_state import ROUNDING, SearchState
 from polybn._runtime.context import RunContext
 from polybn._solver.components import Component, best_within, single_component, split
 from polybn._solver.engines import Engine, Plan, engine_for
@@ -118,8 +118,8 @@ class Search:
             if not proved_by:
                 gap += max(bound - float(component.table.scores[incumbent].sum()), 0.0)
             engines.add(proved_by)
-        if None in engines:
-            return choice, gap, None
+        if None in engines:  # round up, so that score + gap is a true bound even if both are huge
+            return choice, gap * (1 + ROUNDING), None
         # With no component, no cycle is possible and every variable takes its best family.
         return choice, gap, "+".join(sorted(map(str, engines))) or self.engine.proof_name
 
@@ -127,8 +127,9 @@ class Search:
         with self._recording:
             choice, gap, _ = self._combine()
             score = math.fsum(self.table.scores[choice])
-            if self.has_incumbent and (not self._history or self._history[-1][1:] != (score, score + gap)):
-                self._history.append((time.monotonic() - self.started, score, score + gap))
+            bound = min(score + gap, math.fsum(self.table.scores[self.table.starts[:-1]]))
+            if self.has_incumbent and (not self._history or self._history[-1][1:] != (score, bound)):
+                self._history.append((time.monotonic() - self.started, score, bound))
 
     def _with_states(self, components: list[Component]) -> list[tuple[Component, SearchState]]:
         """Divide the tolerance among the components, so that the whole proof keeps it."""
