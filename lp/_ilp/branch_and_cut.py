@@ -17,7 +17,7 @@ from polybn._core.bitset import Ints
 from polybn._core.errors import CheckError
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
-from polybn._runtime.cost_model import ILP_SECONDS_PER_CALLBACK
+from polybn._runtime.cost_model import ILP_COUNTED_FRACTION, ILP_SECONDS_PER_CALLBACK
 from polybn.lp._ilp.cluster_cuts import ClusterCuts
 from polybn.lp._ilp.family_model import FamilyModel
 from polybn.lp._ilp.root_lp import pivot_work, spare_memory
@@ -97,7 +97,7 @@ class BranchAndCut:
 
     def _set_up(self) -> None:
         scip, handler = self.scip, _Acyclicity(self)
-        mebibytes = spare_memory(self.state.table, self.context) / 2**20
+        mebibytes = ILP_COUNTED_FRACTION * max(spare_memory(self.state.table, self.context), 0) / 2**20
         scip.setParams({"limits/absgap": self.state.margin, "limits/memory": min(mebibytes, 1e12)})
         # A negative priority puts the handler after the test for integrality. Without a constraint it is never called.
         scip.includeConshdlr(

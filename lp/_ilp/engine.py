@@ -10,6 +10,7 @@ from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import ROOT_BYTES_PER_FAMILY
 from polybn.lp._ilp.branch_and_cut import BranchAndCut, Heuristic
 from polybn.lp._ilp.cluster_cuts import LagrangianBound, lagrangian, no_cuts
 from polybn.lp._ilp.family_model import FamilyModel
@@ -40,7 +41,7 @@ def solve_imset(state: SearchState, context: RunContext) -> None:
 
 def solve_root(state: SearchState, context: RunContext, annealer: Annealer) -> LagrangianBound:
     """Solve the root relaxation until it is done or stalls, and look for a network near its solution."""
-    if spare_memory(state.table, context) < 0:
+    if ROOT_BYTES_PER_FAMILY * state.table.families > context.memory_limit:
         return _bound_without_cuts(state.table)
     root, bounds = RootLP(state, context), []
     while not state.proved_by and root.step():

@@ -8,6 +8,7 @@ from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import (
+    ILP_FIXED_BYTES,
     LP_SECONDS_PER_ENTRY,
     LP_SECONDS_PER_PIVOT,
     ROOT_BYTES_PER_FAMILY,
@@ -27,8 +28,8 @@ PIVOTS_PER_STEP = 100
 
 
 def spare_memory(table: ScoreTable, context: RunContext) -> int:
-    """Return the bytes that are left for SCIP beside the annealer and the root LP. Negative if those do not fit."""
-    return context.memory_limit - ROOT_BYTES_PER_FAMILY * table.families
+    """Return the bytes that are left for SCIP after the fixed costs, the annealer and the root LP."""
+    return context.memory_limit - ILP_FIXED_BYTES - ROOT_BYTES_PER_FAMILY * table.families
 
 
 def pivot_work(rows: int, columns: int) -> float:

@@ -19,13 +19,15 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from polybn._core.bitset import Flags, Floats, Ints, from_pairs, sizes, unpack
+from polybn._core.bitset import Flags, Floats, Ints, from_pairs, sizes, unpack, word_count
 from polybn._core.errors import DataError, listed
 from polybn._core.files import FilePath, read_text, write_text
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.limits import LARGEST_SCORE, check_variables
 
+_LINES_PER_BATCH = 2**12  # a field takes some 60 bytes as an object, so few lines are split at a time
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _HASH_NAME = r"^#\S* [0-9]+$"
 
@@ -60,15 +62,20 @@ def read_jkl(path: FilePath) -> tuple[tuple[Hashable, ...], ScoreTable]:
         # Other programs, and polybn 0.1, write a name such as #3 as it is.
         lines = _Lines(path, re.sub(f"(?!{_HASH_NAME}){_COMMENT.pattern}", "", text, flags=re.MULTILINE))
         headers = _find_headers(lines)
-    fields = lines.fields[lines.starts[headers]].tolist()
+    fields = [lines.fields(line)[0] for line in headers]
     names: list[Hashable] = [unquote(field.decode()) for field in fields]
     lines.refuse(headers, pd.Index(names).duplicated(), "this variable is listed twice")
     if all(re.fullmatch(rb"0|[1-9][0-9]{0,17}", field) for field in fields):
         names = [int(field) for field in fields]
 
-    rows = np.setdiff1d(np.arange(1, len(lines.starts)), headers, assume_unique=True)
+    rows = np.setdiff1d(np.arange(1, len(lines.lengths)), headers, assume_unique=True)
     children = np.searchsorted(headers, rows) - 1
-    scores, masks = _read_scores(lines, rows), _read_parents(lines, rows, children, fields)
+    scores, masks = np.empty(len(rows)), np.empty((len(rows), word_count(len(names))), dtype=np.int64)
+    for start in range(0, len(rows), _LINES_PER_BATCH):
+        batch = slice(start, start + _LINES_PER_BATCH)
+        split = lines.split(rows[batch])
+        scores[batch] = _read_scores(lines, rows[batch], *split)
+        masks[batch] = _read_parents(lines, rows[batch], *split, children[batch], fields)
     order = np.lexsort((*masks.T, children))
     repeats = (masks[order[1:]] == masks[order[:-1]]).all(axis=1) & (np.diff(children[order]) == 0)
     lines.refuse(rows[order[1:]], repeats, "this parent set is listed twice for its variable")
@@ -83,21 +90,33 @@ def read_jkl(path: FilePath) -> tuple[tuple[Hashable, ...], ScoreTable]:
 
 
 class _Lines:
-    """The lines that are not blank: line i has the `lengths[i]` fields from `fields[starts[i]]` on."""
+    """The lines that are not blank: line i starts at byte `offsets[i]` of `content`, and has `lengths[i]` fields."""
 
     def __init__(self, path: FilePath, text: str) -> None:
-        content = text.encode()
-        octets = np.frombuffer(b"\n" + content, dtype=np.uint8)
-        blank = (octets == ord(" ")) | (octets - ord("\t") <= ord("\r") - ord("\t"))  # as in bytes.split
-        fields_before = np.searchsorted(np.flatnonzero(blank[:-1] & ~blank[1:]), np.flatnonzero(octets == ord("\n")))
-        self.path = path
-        self.fields = np.fromiter(content.split(), dtype=object)
-        lengths = np.diff(fields_before, append=len(self.fields))
-        self.numbers = np.flatnonzero(lengths) + 1
-        self.starts, self.lengths = fields_before[lengths > 0], lengths[lengths > 0]
+        self.path, self.content = path, b"\n" + text.encode() + b"\n"
+        octets = np.frombuffer(self.content, dtype=np.uint8)
+        line_starts, lengths = np.flatnonzero(octets == ord("\n")), []
+        for first in range(0, len(line_starts) - 1, _LINES_PER_BATCH):
+            bounds = line_starts[first : first + _LINES_PER_BATCH + 1]
+            part = octets[bounds[0] : bounds[-1] + 1]
+            blank = (part == ord(" ")) | (part - ord("\t") <= ord("\r") - ord("\t"))  # as in bytes.split
+            lengths.append(np.diff(np.searchsorted(np.flatnonzero(blank[:-1] & ~blank[1:]), bounds - bounds[0])))
+        filled = np.flatnonzero(counts := np.concatenate(lengths))
+        self.numbers, self.lengths = filled + 1, counts[filled]
+        self.offsets = np.append(line_starts[filled], len(octets))
+
+    def fields(self, line: int) -> list[bytes]:
+        return self.content[self.offsets[line] : self.offsets[line + 1]].split()
+
+    def split(self, lines: Ints) -> tuple[NDArray[np.object_], Ints]:
+        """Return the fields from the first of these lines to the last, and where each line starts among them."""
+        first, end = lines[0], lines[-1] + 1
+        fields = np.fromiter(self.content[self.offsets[first] : self.offsets[end]].split(), dtype=object)
+        lengths = self.lengths[first:end]
+        return fields, (np.cumsum(lengths) - lengths)[lines - first]
 
     def error(self, line: int, cause: str) -> DataError:
-        text = b" ".join(self.fields[self.starts[line] :][: self.lengths[line]]).decode()
+        text = b" ".join(self.fields(line)).decode()
         return DataError(f"{self.path}, line {self.numbers[line]} ({text[:60]!r}): {cause}.")
 
     def refuse(self, lines: Ints, faulty: Flags, cause: str) -> None:
@@ -106,19 +125,19 @@ class _Lines:
 
     def count(self, line: int, length: int, expected: str) -> int:
         """Return the positive whole number that ends a line of `length` fields."""
-        field = self.fields[self.starts[line] + self.lengths[line] - 1]
+        field = self.fields(line)[-1]
         if self.lengths[line] != length or not re.fullmatch(rb"0*[1-9][0-9]{0,17}", field):
             raise self.error(line, f"expected {expected}")
         return int(field)
 
 
 def _find_headers(lines: _Lines) -> Ints:
-    if not len(lines.starts):
+    if not len(lines.lengths):
         raise DataError(f"{lines.path} holds only comments.")
     variables = lines.count(0, 1, "the number of variables")
     check_variables(variables, str(lines.path))
     headers: list[int] = []
-    line, end = 1, len(lines.starts)
+    line, end = 1, len(lines.lengths)
     while len(headers) < variables and line < end:
         headers.append(line)
         line += 1 + lines.count(line, 2, "a variable and its number of parent sets, at least 1")
@@ -131,8 +150,8 @@ def _find_headers(lines: _Lines) -> Ints:
     return np.array(headers)
 
 
-def _read_scores(lines: _Lines, rows: Ints) -> Floats:
-    fields = lines.fields[lines.starts[rows]]
+def _read_scores(lines: _Lines, rows: Ints, all_fields: NDArray[np.object_], starts: Ints) -> Floats:
+    fields = all_fields[starts]
     try:
         scores = fields.astype(float)
     except ValueError:
@@ -144,15 +163,17 @@ def _read_scores(lines: _Lines, rows: Ints) -> Floats:
     return scores
 
 
-def _read_parents(lines: _Lines, rows: Ints, children: Ints, names: list[bytes]) -> Ints:
+def _read_parents(
+    lines: _Lines, rows: Ints, all_fields: NDArray[np.object_], starts: Ints, children: Ints, names: list[bytes]
+) -> Ints:
     counts = lines.lengths[rows] - 2
     lines.refuse(rows, counts < 0, "the line is truncated: the number of parents is missing")
     spelled = np.array([b"%d" % count for count in range(counts.max() + 1)], dtype=object)
-    wrong = lines.fields[lines.starts[rows] + 1] != spelled[counts]
+    wrong = all_fields[starts + 1] != spelled[counts]
     lines.refuse(rows, wrong, "the line is truncated, or has another number of parents than it states")
 
     owners = np.repeat(np.arange(len(rows)), counts)
-    fields = lines.fields[np.arange(len(owners)) + (lines.starts[rows] + 2 - (np.cumsum(counts) - counts))[owners]]
+    fields = all_fields[np.arange(len(owners)) + (starts + 2 - (np.cumsum(counts) - counts))[owners]]
     parents = pd.Index(names, dtype=object).get_indexer(pd.Index(fields, dtype=object))
     if (parents < 0).any():
         position = (parents < 0).argmax()

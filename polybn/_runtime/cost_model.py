@@ -29,6 +29,8 @@ ANNEALING_SECONDS_PER_FAMILY = 4e-9
 
 # A family in SCIP and its LP, before any cuts.
 ILP_BYTES_PER_FAMILY = 4000
+ILP_FIXED_BYTES = 16 * 2**20  # SCIP's plugins, and the rows of the root LP
+ILP_COUNTED_FRACTION = 0.7  # of what SCIP takes, its own memory limit sees about this much
 ILP_BYTES_PER_IMSET_TERM = 400  # for each subset of each parent set, in the imset formulation
 ILP_BYTES_PER_COEFFICIENT = 100  # in a dense side constraint
 ROOT_BYTES_PER_FAMILY = 150  # in the component's table, the annealer and the root LP, which stay beside SCIP

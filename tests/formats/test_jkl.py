@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import pytest
 
 import polybn
+from polybn._formats import jkl
 from support import random_frame
 
 
@@ -148,3 +149,14 @@ def test_a_damaged_score_file_is_refused_or_read_by_the_letter(names, tmp_path):
         assert found == plain_reading(content), content
         outcomes.append(found is None)
     assert 0.1 < sum(outcomes) / len(outcomes) < 0.9
+
+
+@pytest.mark.parametrize("batch", [1, 3, 7])
+def test_a_file_is_read_in_batches_of_lines(batch, tmp_path, monkeypatch):
+    scores, path = polybn.local_scores(random_frame(0, 4, 100), prune=False), tmp_path / "s.jkl"
+    scores.write(path)
+    lines = path.read_text().splitlines()
+    monkeypatch.setattr(jkl, "_LINES_PER_BATCH", batch)
+    assert list(polybn.read_scores(written(tmp_path, "\n \n".join(lines), "spaced.jkl"))) == list(scores)
+    with pytest.raises(polybn.DataError, match=f"line {len(lines)} .*unknown parent 'x'"):
+        polybn.read_scores(written(tmp_path, "\n".join([*lines[:-1], "-1 1 x"]), "bad.jkl"))

@@ -100,7 +100,7 @@ def test_a_race_is_won_by_the_least_work_not_the_least_time(threads):
 
     state = SearchState(table)
     race(
-        [engine("dear", 2.0, solve_dp), engine("cheap", 1.0, solve_dp)],
+        [(engine("dear", 2.0, solve_dp), 2**28), (engine("cheap", 1.0, solve_dp), 2**28)],
         state,
         RunContext(threads=threads),
     )
@@ -114,7 +114,7 @@ def test_an_engine_that_fails_ends_the_race():
             run.add_work(1e-3)
 
     with pytest.raises(ZeroDivisionError):
-        race([endless, lambda state, run: 1 / 0], SearchState(random_table(0, 6)), RunContext())
+        race([(endless, 1), (lambda state, run: 1 / 0, 1)], SearchState(random_table(0, 6)), RunContext())
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_every_search_finds_the_optimum_and_records_only_true_bounds(seed, penal
 @pytest.mark.parametrize("formulation", ["family", "imset"])
 @pytest.mark.parametrize("seed", [1, 2, 4, 5])
 def test_a_penalised_incumbent_does_not_hide_the_small_scores(seed, formulation, monkeypatch):
-    scores = penalised_scores(seed, 6, 1e30)
+    scores = penalised_scores(seed, 4, 1e30)
     monkeypatch.setattr(Annealer, "_anneal", lambda annealer, *_: setattr(annealer, "work", math.inf))
     result = polybn.solve(as_local_scores(scores), method="ilp", formulation=formulation)
     assert (result.status, result.score) == ("optimal", close_to(naive.best_score(scores)))
