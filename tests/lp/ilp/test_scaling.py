@@ -64,5 +64,6 @@ def test_a_penalised_incumbent_does_not_hide_the_small_scores(seed, formulation,
 
 @pytest.mark.parametrize("seed", range(1, 30, 3))
 def test_the_first_bound_survives_the_rounding_of_a_huge_first_score(seed):
-    result = polybn.solve(as_local_scores(penalised_scores(seed, 8, 1e17)), method="dp")
+    scores = [{parents: score + 3 for parents, score in own.items()} for own in penalised_scores(seed, 8, 1e18)]
+    result = polybn.solve(as_local_scores(scores), method="dp")
     assert min(bound for _, _, bound in result.history) >= result.score - 1e-12 * abs(result.score)
