@@ -18,6 +18,8 @@ def penalised_scores(seed, n, penalty):
     for child in range(n):
         sets = naive.subsets(set(range(n)) - {child}, 3)[1:]
         own = {sets[i]: -rng.random() * (penalty if rng.random() < 0.3 else 2) for i in rng.integers(len(sets), size=6)}
+        if child:  # a chain without penalties
+            own[frozenset([child - 1])] = -2 - rng.random()
         scores.append(own | {frozenset(): -penalty * (1 + rng.random()) if child or seed % 3 == 0 else -1.5})
     return scores
 
