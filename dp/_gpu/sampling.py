@@ -16,7 +16,7 @@ from polybn.dp._dense.blocks import LogWeights
 from polybn.dp._dense.pairwise import Split
 from polybn.dp._dense.sampling import SampleRequest
 from polybn.dp._gpu.arithmetic import WIDE, Wides, from_logs, negated, to_logs
-from polybn.dp._gpu.dag_sums import DagSums
+from polybn.dp._gpu.dag_sums import MAX_VARIABLES, DagSums
 from polybn.dp._gpu.device import Buffer, Device, open_device
 from polybn.dp._gpu.order_sums import OrderSums
 
@@ -121,7 +121,10 @@ def _continuations(device: Device, table: Buffer, context: RunContext, states: I
     The rows of `states` are U, the last layer, and the variables known to be in the next. They determine `factors`,
     which is [variable, draw], so the draws that agree in them share one sum.
     """
-    (placed, _, joined), firsts, inverse = np.unique(states, axis=1, return_index=True, return_inverse=True)
+    placed, last_layers, joined = states
+    keys = placed << MAX_VARIABLES | last_layers & placed | joined  # the last layer lies in U, and the next outside
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    placed, joined = placed[firsts], joined[firsts]
     variables, weights = len(factors), np.empty(len(firsts))
     for queries, lane_bits in _launches(variables - np.bitwise_count(placed | joined).astype(np.int64)):
         context.check()
@@ -131,7 +134,7 @@ def _continuations(device: Device, table: Buffer, context: RunContext, states: I
             arguments = (len(queries), lane_bits, variables, *inputs, table, sums)
             device.launch_each("sampling.sum_continuations", sums.length, *arguments)
             weights[queries] = device.download(sums).reshape(len(queries), -1).sum(axis=1)
-    return weights[inverse.ravel()]
+    return weights[inverse]
 
 
 def _launches(free_counts: Ints) -> Iterator[tuple[Ints, int]]:

@@ -1,7 +1,7 @@
 // Sets of variables, and the arithmetic of all kernels. This text is put before each of the other files.
 //
-// Weights span millions of nats, so a number is mantissa · 2^exponent with the exponent in an integer of its own. A sum
-// takes the larger exponent of its terms. So a mantissa counts the terms near the largest and needs no normalising.
+// Weights span millions of nats, so a number is mantissa · 2^exponent, and the exponent is an integer of its own. A
+// sum takes the larger exponent. So a mantissa counts the terms near the largest, and needs no normalising.
 
 typedef long long Index;
 typedef long long Set;

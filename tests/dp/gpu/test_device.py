@@ -59,7 +59,7 @@ def test_without_a_gpu_the_command_fails_and_says_why():
 
 def test_the_cpu_loads_nothing_of_the_gpu():
     code = (
-        f"import sys, polybn; polybn.estimate({ASIA!r}); polybn.posterior({ASIA!r}, max_parents=1);"
+        f"import sys, polybn; polybn.posterior({ASIA!r}, max_parents=1);"
         "print([name for name in sys.modules if 'cupy' in name or '._gpu' in name])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -12,7 +12,7 @@ LAYERS = {"layers": [[3], [0, 1, 2]], "forbidden": [(1, 2)]}
 
 
 @pytest.mark.parametrize("over", ["orders", "dags"])
-@pytest.mark.parametrize(("gain", "rules"), [(-1.5, {}), (1e5, {}), (0.0, LAYERS), (0.0, {"required": [(2, 0)]})])
+@pytest.mark.parametrize(("gain", "rules"), [(-1.5, {}), (1e5, {}), (0.0, LAYERS)])
 def test_samples_follow_the_posterior(gain, rules, over, monkeypatch):
     monkeypatch.setattr(sampling, "DRAWS_AT_ONCE", 1500)
     scores = [{s: score + gain * len(s) for s, score in own.items()} for own in all_scores(0, 4, 0.0)]

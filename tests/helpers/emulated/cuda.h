@@ -2,8 +2,8 @@
 // a block are coroutines, and each runs until its next barrier. They take their turns in ascending order in one block
 // and in descending order in the next, so that a missing barrier gives a wrong result in one of the two.
 
-#include <stdio.h>
-#include <stdlib.h>
+#undef _FORTIFY_SOURCE  // it refuses jumps between stacks
+#include <setjmp.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -33,47 +33,53 @@ static inline double __hiloint2double(int high, int low) {
 namespace emulation {
 
 constexpr int MAX_THREADS = 1024, STACK_BYTES = 1 << 15;
-static ucontext_t scheduler, threads[MAX_THREADS];
+static jmp_buf scheduler, threads[MAX_THREADS];
 static char stacks[MAX_THREADS][STACK_BYTES];
-static bool ended[MAX_THREADS];
+static bool started[MAX_THREADS], ended[MAX_THREADS];
 static void (*kernel_call)();
 
-static void run_thread() {
-    kernel_call();
-    ended[threadIdx.x] = true;
+// _longjmp switches stacks without the system call that swapcontext makes.
+static void pause_thread() {
+    if (!_setjmp(threads[threadIdx.x])) _longjmp(scheduler, 1);
 }
 
-static void start_thread() {
-    ucontext_t* thread = &threads[threadIdx.x];
-    getcontext(thread);
-    thread->uc_stack = {stacks[threadIdx.x], 0, STACK_BYTES};
-    thread->uc_link = &scheduler;
-    makecontext(thread, run_thread, 0);
-    ended[threadIdx.x] = false;
+static void run_thread() {
+    for (;;) {
+        ended[threadIdx.x] = false;
+        kernel_call();
+        ended[threadIdx.x] = true;
+        pause_thread();
+    }
+}
+
+static void resume_thread() {
+    if (_setjmp(scheduler)) return;
+    if (started[threadIdx.x]) _longjmp(threads[threadIdx.x], 1);
+    started[threadIdx.x] = true;
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = {stacks[threadIdx.x], 0, STACK_BYTES};
+    makecontext(&context, run_thread, 0);
+    setcontext(&context);
 }
 
 // Returns false if some threads ended while others waited at a barrier.
-static bool run_block(bool has_barriers, bool descending) {
-    for (int round = 0;; round++) {
-        unsigned count = 0;
+static bool run_block(bool descending) {
+    unsigned count = 0;
+    while (!count) {
         for (unsigned turn = 0; turn < blockDim.x; turn++) {
             threadIdx.x = descending ? blockDim.x - 1 - turn : turn;
-            if (!has_barriers) {
-                run_thread();
-            } else {
-                if (!round) start_thread();
-                swapcontext(&scheduler, &threads[threadIdx.x]);
-            }
+            resume_thread();
             count += ended[threadIdx.x];
         }
-        if (count) return count == blockDim.x;
     }
+    if (count != blockDim.x) memset(started, 0, sizeof started);
+    return count == blockDim.x;
 }
 
 // The parameters follow one another in `bytes`. Returns what went wrong, or null.
 template <class... Parameters>
-const char* launch(void (*kernel)(Parameters...), bool has_barriers, const int* shape, const char* bytes, int count,
-                   const int* sizes) {
+const char* launch(void (*kernel)(Parameters...), const int* shape, const char* bytes, int count, const int* sizes) {
     const int expected[] = {sizeof(Parameters)...};
     if (count != sizeof...(Parameters) || memcmp(sizes, expected, sizeof expected)) return "wrong parameters";
     auto next = [&bytes](auto value) {
@@ -96,10 +102,10 @@ const char* launch(void (*kernel)(Parameters...), bool has_barriers, const int* 
     blockDim = {unsigned(shape[2]), 1};
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++)
         for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++)
-            if (!run_block(has_barriers, descending = !descending)) return "a barrier that not all threads reach";
+            if (!run_block(descending = !descending)) return "a barrier that not all threads reach";
     return nullptr;
 }
 
 }  // namespace emulation
 
-static inline void __syncthreads() { swapcontext(&emulation::threads[threadIdx.x], &emulation::scheduler); }
+static inline void __syncthreads() { emulation::pause_thread(); }

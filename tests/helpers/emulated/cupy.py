@@ -69,7 +69,7 @@ class RawModule:
         for name in re.findall(r'extern "C" __global__ void\s+(?:__launch_bounds__\(.*\)\s+)?(\w+)', code):
             code += (
                 f'extern "C" const char* launch_{name}(int* shape, char* bytes, int count, int* sizes) {{'
-                f"return emulation::launch({name}, {int('__syncthreads' in code)}, shape, bytes, count, sizes); }}\n"
+                f"return emulation::launch({name}, shape, bytes, count, sizes); }}\n"
             )
         library = Path(os.environ["CUPY_CACHE_DIR"], f"{zlib.crc32(code.encode())}.so")
         if not library.exists():
