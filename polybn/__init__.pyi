@@ -18,6 +18,7 @@ from ._core.errors import OptionError as OptionError
 from ._core.errors import PolybnError as PolybnError
 from ._core.errors import PolybnWarning as PolybnWarning
 from ._core.errors import StoppedError as StoppedError
+from ._data.covariance import Covariance as Covariance
 from ._data.read import read_data as read_data
 from ._graph.constraints import Constraints as Constraints
 from ._posterior.mcmc.chains import MCMC as MCMC

@@ -10,9 +10,12 @@ from polybn._api.solve import solve
 from polybn._core.errors import OptionError, unknown, warn
 from polybn._core.optional import library
 from polybn._core.public import public
-from polybn._data.encoding import Data, Types, as_frame
+from polybn._data.covariance import Covariance
+from polybn._data.encoding import Data, Types, as_frame, as_frame_or_covariance
+from polybn._data.study import STUDY_OPTIONS, Interventions, RowValues
 from polybn._graph.constraints import Constraints
 from polybn._graph.network import network_of
+from polybn._parameters.fit import label_index
 from polybn._parent_sets.max_parents import MaxParents
 from polybn._report.result import headline
 from polybn._results.result import record_of
@@ -52,6 +55,9 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         parent_prior: As for `solve`.
         types: As for `solve`.
         missing: As for `solve`.
+        counts: As for `solve`.
+        weights: As for `solve`.
+        interventions: As for `solve`.
         time_limit: As for `solve`.
         memory_limit: As for `solve`.
         threads: As for `solve`.
@@ -84,6 +90,9 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         parent_prior: Any = "uniform",
         types: Types = None,
         missing: str = "error",
+        counts: RowValues = None,
+        weights: RowValues = None,
+        interventions: Interventions = None,
         time_limit: float | None = None,
         memory_limit: int | str | None = None,
         threads: int | None = None,
@@ -96,6 +105,7 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         self.scoring_method, self.max_indegree, self.expert_knowledge = scoring_method, max_indegree, expert_knowledge
         self.return_type, self.show_progress, self.method = return_type, show_progress, method
         self.parent_prior, self.types, self.missing = parent_prior, types, missing
+        self.counts, self.weights, self.interventions = counts, weights, interventions
         self.time_limit, self.memory_limit, self.threads, self.seed = time_limit, memory_limit, threads, seed
         self.start_dag, self.tabu_length, self.epsilon, self.max_iter = start_dag, tabu_length, epsilon, max_iter
 
@@ -120,17 +130,17 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         graphs = library("pgmpy.base", "ExactSearch")
         if (return_type := str(self.return_type).lower()) not in ("pdag", "dag"):
             raise unknown("return_type", self.return_type, ("pdag", "dag"))
-        frame = as_frame(X).add_prefix("x") if isinstance(X, np.ndarray | list) else as_frame(X)
-        score, types = self._score_and_types(frame)
+        data = as_frame(X).add_prefix("x") if isinstance(X, np.ndarray | list) else as_frame_or_covariance(X)
+        score, types = self._score_and_types(data.matrix if isinstance(data, Covariance) else data)
         shared = ("method", "parent_prior", "missing", "time_limit", "memory_limit", "threads", "seed")
         result = self.result_ = solve(
-            frame,
+            data,
             score=score,
             types=types,
             max_parents=self.max_indegree,
             constraints=_as_constraints(self.expert_knowledge),
             progress=None if self.show_progress else False,
-            **{name: getattr(self, name) for name in shared},
+            **{name: getattr(self, name) for name in (*shared, *STUDY_OPTIONS)},
         )
         if result.status != "optimal":
             warn("not-proved", f"{headline(record_of(result))}. The gap is {result.gap:.6g}.")
@@ -142,14 +152,14 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         else:
             directed = [edge for edge in network.edges if edge not in network.undirected]
             self.causal_graph_ = graphs.PDAG(directed, [edge for edge in network.edges if edge in network.undirected])
-        self.variables_ = list(frame.columns)
+        self.variables_, names = list(network.variables), label_index(network.variables)
         self.causal_graph_.add_nodes_from(self.variables_)
         matrix = nx.to_numpy_array(result.dag if return_type == "dag" else result.cpdag).astype(int)
-        self.adjacency_matrix_ = pd.DataFrame(matrix, index=frame.columns, columns=frame.columns)
-        self.n_features_in_ = len(frame.columns)
+        self.adjacency_matrix_ = pd.DataFrame(matrix, index=names, columns=names)
+        self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in frame.columns):  # scikit-learn knows no other names
-            self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
+        if all(isinstance(name, str) for name in names):  # scikit-learn knows no other names
+            self.feature_names_in_ = names.to_numpy(dtype=object)
         return self
 
     def score(self, X: Any = None, true_graph: Any = None, metric: Any = None) -> Any:
@@ -186,6 +196,8 @@ class ExactSearch(BaseEstimator):  # type: ignore[misc]
         if name in ("ll-d", "ll-g", "ll-cg"):
             score = library("pgmpy.structure_score", "ExactSearch").get_scoring_method(name, frame)
         if hasattr(score, "local_score") and not isinstance(score, Score):
+            if given := [option for option in STUDY_OPTIONS if getattr(self, option) is not None]:
+                raise OptionError(f"A score of pgmpy's holds its own data, so it cannot take {given[0]}. Use 'bic'.")
 
             def pgmpy_score(data: Any, child: Any, parents: tuple[Any, ...]) -> float:
                 return float(score.local_score(child, parents))

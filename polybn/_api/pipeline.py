@@ -13,8 +13,8 @@ from polybn._core.bitset import sizes, unpack
 from polybn._core.errors import emit, listed
 from polybn._data.encoding import Data, Dataset
 from polybn._formats.result_json import Status
-from polybn._graph.cpdag import reversible_edges
 from polybn._problem.build import prepare
+from polybn._problem.equivalence import edge_classifier
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem, Specification
@@ -89,7 +89,7 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
     names, plan = problem.names, outcome.plan
     parents = [np.flatnonzero(flags).tolist() for flags in unpack(outcome.parents, len(names))]
     score = _check_network(problem, outcome, parents)
-    undirected = reversible_edges(parents, lambda tail, head: problem.may_reverse[tail, head], problem.limits.tolist())
+    undirected = edge_classifier(problem)(parents)
     _warn_of_chance_edges(problem, sum(map(len, parents)), context)
     for warning in context.new_warnings():
         emit(warning)
@@ -154,4 +154,5 @@ def _check_network(problem: Specification, outcome: SearchOutcome, parents: list
         lambda child, family: score_of[child],
         dict(zip(names, problem.types, strict=False)),
         banned_types(problem.score),
+        source.sample_size if isinstance(source, Dataset) else 0,
     )

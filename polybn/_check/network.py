@@ -18,6 +18,7 @@ def check(
     rescore: Callable[[Hashable, tuple[Hashable, ...]], float],
     types: Mapping[Hashable, str] | None = None,
     banned_types: Collection[tuple[str, str]] = (),
+    rows: float = 0,
 ) -> float:
     """Check that a network is acyclic, meets the constraints and has the claimed score. Return its recomputed score.
 
@@ -29,6 +30,7 @@ def check(
         rescore: Computes the local score of a child with its parents.
         types: The type of each variable, if known.
         banned_types: The pairs (parent's type, child's type) that no edge may have.
+        rows: The sample size N. A local score is a difference of terms up to N ln N, which are rounded.
 
     Raises:
         CheckError: The network fails the check.
@@ -37,7 +39,8 @@ def check(
         raise _failure(fault)
     terms = [rescore(child, family) for child, family in parents.items()]
     score = math.fsum(terms)
-    if not (math.isfinite(score) and abs(score - claimed) <= 1e-6 + 1e-10 * math.fsum(map(abs, terms))):
+    rounding = 1e-10 * math.fsum(map(abs, terms)) + 1e-15 * len(terms) * rows * math.log1p(rows)
+    if not (math.isfinite(score) and abs(score - claimed) <= 1e-6 + rounding):
         raise _failure(f"its score is {score!r}, and {claimed!r} was claimed")
     return score
 

@@ -46,7 +46,7 @@ def call_with_data(
     if data is None or context.stop_reason == "interrupted":
         raise stopped_early(context, "reading", "Allow more time.")
     reading = time.monotonic() - context.started
-    names = data.variables if isinstance(data, polybn.LocalScores) else tuple(data.columns)
+    names = data.variables if isinstance(data, polybn.LocalScores | polybn.Covariance) else tuple(data.columns)
     if check_names:
         check_names(names)
     left = None if options["time_limit"] is None else max(options["time_limit"] - reading, 0.0)

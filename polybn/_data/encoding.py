@@ -14,6 +14,7 @@ from polybn._core.errors import DataError, OptionError, PolybnWarning, listed, u
 from polybn._core.files import FilePath
 from polybn._core.optional import library
 from polybn._data import validation
+from polybn._data.covariance import Covariance
 from polybn._data.dataset import CONTINUOUS as CONTINUOUS
 from polybn._data.dataset import DISCRETE as DISCRETE
 from polybn._data.dataset import TYPES
@@ -25,17 +26,26 @@ from polybn._data.parse import as_floats, cell_text, decimal_marks, has_decimals
 from polybn._data.read import FILE_WARNINGS, read_table
 from polybn._data.validation import IF_MISSING, Finding, many_values
 
-Data = pd.DataFrame | NDArray[Any] | FilePath
+Data = pd.DataFrame | NDArray[Any] | FilePath | Covariance
 Types = str | Mapping[Any, str] | None
 
 MISSING_RULES = ("error", "drop", "category")
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
+def as_frame_or_covariance(data: Data) -> pd.DataFrame | Covariance:
+    """Convert as `as_frame` does, but also take a `Covariance` or the path of one."""
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        data = read_table(data)  # type: ignore[arg-type]
+    return data if isinstance(data, Covariance) else as_frame(data)
+
+
 def as_frame(data: Data) -> pd.DataFrame:
     """Convert a path, an array, or a pandas or polars frame to a pandas frame with rows and distinct column names."""
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         data = read_table(data)  # type: ignore[arg-type]
+    if isinstance(data, Covariance):
+        raise DataError("This needs data with one row for each observation, and a covariance matrix has none.")
     if type(data).__module__.partition(".")[0] == "polars" and hasattr(data, "lazy"):
         data = pd.DataFrame(_from_polars(data))
     if not isinstance(data, pd.DataFrame | np.ndarray | list | dict):
@@ -82,11 +92,19 @@ def stated_types(types: Types, names: Iterable[Hashable]) -> dict[Hashable, str]
     return stated
 
 
-def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferred: str | None = None) -> Dataset:
+def code_data(
+    frame: pd.DataFrame,
+    missing: str,
+    types: Types = None,
+    *,
+    preferred: str | None = None,
+    counts: Floats | None = None,
+) -> Dataset:
     """Code a frame.
 
     A column of whole numbers whose type is not stated gets the `preferred` type. Without one, it is continuous if it
-    has many distinct values.
+    has many distinct values. With `counts`, the frame's index holds each row's position in the user's data and in
+    `counts`, and the types are those that repeated rows would get.
     """
     if missing not in MISSING_RULES:
         raise unknown("value of missing", missing, MISSING_RULES)
@@ -95,11 +113,12 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
     stated, notes = stated_types(types, names), list(frame.attrs.get(FILE_WARNINGS, ()))
     findings: dict[Finding, list[Hashable]] = {}
     try:
-        frame = _complete_rows(frame, missing, notes)
+        frame = _complete_rows(frame, missing, notes, is_numbered=counts is not None)
+        rows = len(frame) if counts is None else int(np.maximum(counts[frame.index], 1).sum())
         codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
         labels = []
         for variable, (name, column) in enumerate(frame.items()):
-            coded, own_labels, own_findings = _code_column(name, column, stated.get(name), preferred)
+            coded, own_labels, own_findings = _code_column(name, column, stated.get(name), preferred, rows)
             if not own_labels and not len(values):
                 values = np.zeros(codes.shape)
             (codes if own_labels else values)[variable] = coded
@@ -118,14 +137,14 @@ def code_data(frame: pd.DataFrame, missing: str, types: Types = None, *, preferr
 
 
 def _code_column(
-    name: Hashable, column: "pd.Series[Any]", stated: str | None, preferred: str | None
+    name: Hashable, column: "pd.Series[Any]", stated: str | None, preferred: str | None, rows: int
 ) -> tuple[NDArray[Any], tuple[Hashable, ...], list[Finding]]:
     """Return the numbers and no labels for a continuous column, or else the codes and labels. Add what checks found."""
     if stated != DISCRETE and column.dtype == np.float64:  # most measurements need no list of their distinct values
         values = column.to_numpy()
         if np.isfinite(values).all() and has_decimals(values):
             return values, (), [None if stated else validation.check_sentinel(values)]
-    declared, rows = isinstance(column.dtype, pd.CategoricalDtype), len(column)
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
     codes, distinct, numbers = _distinct_values(name, column, as_numbers=stated != DISCRETE)
     is_text = distinct.inferred_type not in _NUMBER_KINDS
     kind, findings = stated, list[Finding]()
@@ -140,7 +159,7 @@ def _code_column(
         finding = validation.check_spelling(labels)
     if is_text and not finding and not stated:
         finding = validation.check_markers(labels)
-    return codes, labels, [*findings, finding or validation.check_level_count(codes, len(labels))]
+    return codes, labels, [*findings, finding or validation.check_level_count(codes, len(labels), rows)]
 
 
 def _infer_type(numbers: Floats | None, is_text: bool, rows: int, preferred: str | None) -> tuple[str, Finding]:
@@ -158,17 +177,18 @@ def _infer_type(numbers: Floats | None, is_text: bool, rows: int, preferred: str
     return CONTINUOUS, None
 
 
-def _complete_rows(frame: pd.DataFrame, missing: str, notes: Notes) -> pd.DataFrame:
+def _complete_rows(frame: pd.DataFrame, missing: str, notes: Notes, is_numbered: bool) -> pd.DataFrame:
     if missing == "category" or not (is_missing := frame.isna().to_numpy()).any():
         return frame
     if empty := list(compress(frame, np.all(is_missing, axis=0))):
         raise DataError(f"Column {listed(empty)} has no values. Exclude it (--exclude).")
     complete = ~np.any(is_missing, axis=1)
     if missing == "error":
+        position = frame.index[complete.argmin()] if is_numbered else complete.argmin()
         footer = f" That is the last row. {FOOTER_ADVICE}" if complete[:-1].all() else ""
         raise DataError(
             f"Values are missing in column {listed(compress(frame, np.any(is_missing, axis=0)))}, first in data row "
-            f"{complete.argmin() + 1}.{footer} Set missing (--missing) to 'drop' to leave out such rows, or to "
+            f"{position + 1}.{footer} Set missing (--missing) to 'drop' to leave out such rows, or to "
             "'category' to make missing a level of a discrete column."
         )
     if not complete.any():

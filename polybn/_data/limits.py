@@ -4,6 +4,7 @@ from polybn._core.errors import DataError
 
 MAX_VARIABLES = 5_000
 MAX_LEVELS = 100_000
+MAX_SAMPLE_SIZE = 10**13  # beyond this, rounding hides differences of a tenth of a nat
 MAX_FAMILIES = 10**11
 LARGEST_SCORE = 1e100  # sums of scores stay finite
 

@@ -17,6 +17,7 @@ from polybn._core.errors import DataError, OptionError, listed, warn
 from polybn._core.files import FilePath, format_suffix, open_text, read_text
 from polybn._data import libraries
 from polybn._data.cells import Cells, DelimitedText
+from polybn._data.covariance import Covariance, parse_tetrad
 from polybn._data.layout import check_layout
 from polybn._data.limits import MAX_LEVELS
 from polybn._data.options import MISSING_VALUES, SKIP_ADVICE, Notes, ReadOptions
@@ -50,7 +51,7 @@ def read_data(
     encoding: str = "utf-8-sig",
     missing_values: Iterable[str] = MISSING_VALUES,
     ignore_case: bool = False,
-) -> pd.DataFrame:
+) -> pd.DataFrame | Any:  # with Any, a caller who knows that the file is a table need not test for a Covariance
     r"""Read a data file into a pandas frame.
 
     Spaces around cells and rows with no content are dropped. A column of numbers becomes numeric, and any other stays
@@ -76,7 +77,8 @@ def read_data(
         ignore_case: Whether levels that differ only in letter case are one, spelled as they first occur.
 
     Returns:
-        A frame, which every other function accepts as data.
+        A frame, which every other function accepts as data. A text file in Tetrad's covariance format gives a
+        `Covariance`.
 
     Raises:
         DataError: The file cannot be read, is not a table, or is ambiguous. The message names the option to set.
@@ -91,12 +93,13 @@ def read_data(
         1     no     NaN
     """
     frame = read_table(**locals())
-    for code, message in frame.attrs.pop(FILE_WARNINGS):
-        warn(code, message)
+    if isinstance(frame, pd.DataFrame):
+        for code, message in frame.attrs.pop(FILE_WARNINGS):
+            warn(code, message)
     return frame
 
 
-def read_table(path: FilePath, missing_values: Any = MISSING_VALUES, **given: Any) -> pd.DataFrame:
+def read_table(path: FilePath, missing_values: Any = MISSING_VALUES, **given: Any) -> pd.DataFrame | Covariance:
     """Read like `read_data`, but leave the warnings in the frame's `attrs`, so that a run can record them."""
     missing = {str(value).strip() for value in ([missing_values] if np.isscalar(missing_values) else missing_values)}
     options, suffix, notes = ReadOptions(missing_values=missing, **given), format_suffix(path), Notes()
@@ -112,6 +115,9 @@ def read_table(path: FilePath, missing_values: Any = MISSING_VALUES, **given: An
         notes += check_layout(frame)
     else:
         with _delimited_text(path, options, notes) as text:
+            text.stream.seek(0)
+            if covariance := parse_tetrad(text.stream, text.line, options.skip_rows):
+                return covariance
             cells = text.read(notes, level_counts=suffix == ".dat" and not (options.header_rows or options.transpose))
         options = replace(options, sep=text.sep, decimal=cells.decimal)
         frame = _name_columns(_transposed(cells) if options.transpose else cells, options, notes)

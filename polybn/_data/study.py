@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,13 +14,13 @@ from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.errors import DataError, OptionError, PolybnWarning, listed, unknown
 from polybn._data.dataset import Dataset
 from polybn._data.encoding import Types, code_data
+from polybn._data.limits import MAX_SAMPLE_SIZE
 
 # The name of a column of the data, or a value for each row.
 RowValues = Hashable | ArrayLike | None
 Interventions = RowValues | pd.DataFrame | Mapping[Any, ArrayLike]
 
 STUDY_OPTIONS = ("counts", "weights", "interventions")
-MAX_SAMPLE_SIZE = 10**13  # beyond this, rounding hides differences of a tenth of a nat
 
 _SEPARATORS = re.compile(r"[,;+|]")
 _NO_TARGET = ("", "none")
@@ -64,7 +65,7 @@ def code_study(
     if not (counted := (counts > 0) & (weights > 0)).any():
         raise DataError("In every row, from data row 1 on, either counts or weights is 0.")
     numbered = frame.reset_index(drop=True).iloc[np.flatnonzero(counted)]
-    dataset = code_data(numbered, missing, types, preferred=preferred)
+    dataset = code_data(numbered, missing, types, preferred=preferred, counts=counts)
     kept = dataset.frame.index.to_numpy()
     intervened = _flags(study.targets or {}, dataset.names, kept)
     return replace(
@@ -83,7 +84,7 @@ class StudyRecord:
     Attributes:
         settings: What a result reports and saves. Each option that was given maps to the name of its column, or to
             True if it was given as values. "sample_size" is the sum of the effective weights. "targets" lists the
-            groups of variables that were set in the same rows.
+            groups of variables that were set in the same rows. "covariance" is True if the input was a `Covariance`.
         given: The options as the user gave them.
         row_groups: As in `Dataset`.
     """
@@ -96,10 +97,12 @@ class StudyRecord:
 def record_study(dataset: Dataset, counts: RowValues, weights: RowValues, interventions: Interventions) -> StudyRecord:
     """Return the record of the options that a dataset was made with."""
     options = dict(zip(STUDY_OPTIONS, (counts, weights, interventions), strict=True))
-    given = {option: value for option, value in options.items() if value is not None}
+    given = {option: deepcopy(value) for option, value in options.items() if value is not None}
     settings: dict[str, Any] = {option: value if is_column_name(value) else True for option, value in given.items()}
     if counts is not None or weights is not None:
         settings["sample_size"] = dataset.sample_size
+    if dataset.from_covariance:
+        settings["covariance"] = True
     if dataset.intervened is None:
         return StudyRecord(settings, given)
     groups: dict[int, list[Hashable]] = {}

@@ -15,7 +15,10 @@ from polybn._core.errors import DataError, listed
 
 Finding = tuple[str, str] | None
 
-MATRIX = "It looks like a covariance or correlation matrix, and polybn needs the data: one row for each observation."
+MATRIX = (
+    "It looks like a covariance or correlation matrix. Give it as polybn.Covariance(matrix, rows=...), or as a file in "
+    "Tetrad's format: a line with the number of rows, a line of names, and the lower triangle."
+)
 MISSING_MARKERS = {"", "?", "#n/a", "n/a", "na", "nan", "<na>", "null", "#null!", "#div/0!", "#value!", "#ref!"}
 IF_MISSING = "If that means missing, list it in missing_values (--missing-values), or use NaN in a frame"
 
@@ -100,10 +103,10 @@ def check_markers(labels: Sequence[Hashable]) -> Finding:
     return None
 
 
-def check_level_count(codes: NDArray[Any], levels: int) -> Finding:
+def check_level_count(codes: NDArray[Any], levels: int, rows: int) -> Finding:
     """Warn of a column with one level, with levels that never occur, or with very many."""
     seen = int(np.count_nonzero(np.bincount(codes)))
-    if many_values(seen, len(codes)) and seen * seen > len(codes):
+    if many_values(seen, rows) and seen * seen > rows:
         return "many-levels", (
             "has so many distinct values that it may be an identifier or a measurement. Each value counts as a level: "
             "exclude (--exclude) or bin the column if that is not meant."

@@ -22,6 +22,9 @@ _OPTIONAL_SETTINGS: dict[str, tuple[type, ...]] = {
     "missing": (str,),
     "data": (str, _NONE),
     "rows": (int, float, _NONE),
+    "sample_size": (int, float),
+    "targets": (tuple,),
+    "covariance": (bool,),
 }
 
 
@@ -178,6 +181,10 @@ def _settings(settings: dict[str, Any], variables: tuple[Hashable, ...]) -> dict
     for key, kinds in _OPTIONAL_SETTINGS.items():
         if key in settings:
             _entry(settings, key, *kinds)
+    if "counts" in settings or "weights" in settings:
+        _number(settings["sample_size"], "sample_size")
+    named = all(isinstance(group, tuple) and set(group) <= set(variables) for group in settings.get("targets", ()))
+    _require(named, "'targets' needs lists of variables")
     constraints = Constraints(**_entry(settings, "constraints", dict))
     parent_rules(constraints, variables)
     limits = _entry(settings, "max_parents", int, tuple, _NONE)

@@ -9,10 +9,13 @@ from polybn._graph.network import Edge, Network, VariableIndex, find_cycle
 
 
 class EdgeRules:
-    """Which edges the constraints allow."""
+    """Which edges the constraints allow, and whose direction the interventions tell."""
 
-    def __init__(self, constraints: Constraints | None, variables: Sequence[Hashable]) -> None:
-        """Check the constraints against the variables. None allows every edge."""
+    def __init__(
+        self, constraints: Constraints | None, variables: Sequence[Hashable], targets: Sequence[Sequence[Hashable]] = ()
+    ) -> None:
+        """Check the constraints against the variables. None allows every edge. `targets` is as in `Network`."""
+        self._groups = {name: group for group, names in enumerate(targets) for name in names}
         self._index = VariableIndex(variables)
         self._rules = None if constraints is None else parent_rules(constraints, variables)
 
@@ -22,6 +25,11 @@ class EdgeRules:
             return True
         tail, head = self._index[parent], self._index[child]
         return bool(self._rules.allowed[head, tail] and not self._rules.required[tail, head])
+
+    def may_reverse(self, parent: Hashable, child: Hashable) -> bool:
+        """Whether both directions are allowed, and no experiment set exactly one of the two."""
+        is_set_alike = self._groups.get(parent) == self._groups.get(child)
+        return is_set_alike and self.allows(parent, child) and self.allows(child, parent)
 
 
 def cpdag_arcs(network: Network, rules: EdgeRules, role: str) -> set[Edge]:
@@ -34,12 +42,10 @@ def cpdag_arcs(network: Network, rules: EdgeRules, role: str) -> set[Edge]:
     names, index = network.variables, VariableIndex(network.variables)
     no_limits = [len(names)] * len(names)
     if not network.undirected:
-
-        def may_reverse(tail: int, head: int) -> bool:
-            return rules.allows(names[tail], names[head]) and rules.allows(names[head], names[tail])
-
         parents = [[index[parent] for parent in family] for family in network.parents().values()]
-        reversible = reversible_edges(parents, may_reverse, no_limits)
+        reversible = reversible_edges(
+            parents, lambda tail, head: rules.may_reverse(names[tail], names[head]), no_limits
+        )
         return {*network.edges, *((names[head], names[tail]) for tail, head in reversible)}
 
     # The network is a CPDAG already. Only the rules can direct more of its edges, and Meek's rules follow from those.

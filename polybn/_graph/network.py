@@ -27,6 +27,7 @@ class Network:
         types: "discrete" or "continuous" for each variable. Empty if the types are not known.
         probabilities: The posterior probability of each edge. Empty if they are not known.
         layers: The layers of the constraints, earliest first, which pictures draw as rows.
+        targets: The variables that experiments set, in groups of those that were set in the same rows.
     """
 
     variables: tuple[Hashable, ...]
@@ -35,6 +36,7 @@ class Network:
     types: Mapping[Hashable, str] = field(default_factory=dict)
     probabilities: Mapping[Edge, float] = field(default_factory=dict)
     layers: tuple[tuple[Hashable, ...], ...] = ()
+    targets: tuple[tuple[Hashable, ...], ...] = ()
 
     def parents(self) -> dict[Hashable, list[Hashable]]:
         """Return each variable's parents, in the order of the variables."""

@@ -10,8 +10,8 @@ import numpy as np
 from polybn._core.bitset import Flags, Floats, pack, sizes
 from polybn._core.errors import OptionError, unknown
 from polybn._core.score_table import ScoreTable
-from polybn._graph.cpdag import reversible_edges
 from polybn._graph.network import VariableIndex, as_edges, as_names
+from polybn._problem.equivalence import edge_classifier
 from polybn._problem.problem import Problem
 
 Edges = Iterable[Sequence[Hashable]]
@@ -62,7 +62,7 @@ def pair_feature(name: str, problem: Problem) -> Callable[[Flags], Flags]:
         "edge": lambda edges: edges,
         "ancestor": _ancestors,
         "markov_blanket": _markov_blankets,
-        "compelled": partial(_compelled, problem.may_reverse, problem.limits.tolist()),
+        "compelled": partial(_compelled, edge_classifier(problem)),
     }
     if name not in features:
         raise unknown("feature", name, features)
@@ -81,8 +81,8 @@ def _markov_blankets(edges: Flags) -> Flags:
     return blankets
 
 
-def _compelled(may_reverse: Flags, limits: list[int], edges: Flags) -> Flags:
+def _compelled(reversible: Callable[[list[list[int]]], list[tuple[int, int]]], edges: Flags) -> Flags:
     compelled, parents = edges.copy(), [np.flatnonzero(column).tolist() for column in edges.T]
-    for edge in reversible_edges(parents, lambda tail, head: may_reverse[tail, head], limits):
+    for edge in reversible(parents):
         compelled[edge] = False
     return compelled

@@ -13,12 +13,15 @@ c = κ / (κ + 1), and d the new row minus those means. The log density of Y is
     ln Γ((ν + l) / 2) - ln Γ(ν / 2) + l/2 · ln(c / π) - ½ ln |R_Y| - (ν + l)/2 · ln(1 + c d' R_Y⁻¹ d),
 
 A family's value is the log density of the child with its parents, minus that of the parents.
+
+Rows count with their weights, and a family sees only the rows in which its child was not set. Nothing was set in the
+new row.
 """
 
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,7 +29,7 @@ from numpy.typing import NDArray
 
 from polybn._core.bitset import Floats, Ints, lowest, pack, popcount, sizes, unpack
 from polybn._core.errors import DataError, OptionError, listed
-from polybn._core.jit import kernel
+from polybn._core.jit import inlined, kernel
 from polybn._core.score_table import ScoreTable
 from polybn._data.encoding import Dataset
 from polybn._runtime.context import RunContext
@@ -37,11 +40,11 @@ _FAMILIES_PER_STEP = 2**14
 
 def predictor(data: Dataset, score: Score | None, table: ScoreTable) -> Callable[[NDArray[Any], RunContext], Floats]:
     """Return a function that maps a coded row to its log probability under each family."""
-    if data.weights is not None or data.intervened is not None:
-        raise OptionError("Predictions do not take counts, weights or interventions.")
+    if data.from_covariance:
+        raise OptionError("Predictions need the means of the variables, which a covariance matrix does not give.")
     formula = None if score is None else score.formula(data)
-    if isinstance(formula, NormalWishart):
-        return partial(_student, data, formula, table)
+    if score is not None and isinstance(formula, NormalWishart):
+        return partial(_student, data, score, table)
     if formula is not None and formula.form in (BDEU_FORM, K2_FORM):
         return partial(_dirichlet, data, formula, table)
     raise OptionError(f"Predictions need a score with a fixed prior on parameters, 'bdeu', 'k2' or 'bge', not {score}.")
@@ -77,13 +80,24 @@ def coded_rows(frame: pd.DataFrame, data: Dataset, target: int = -1) -> NDArray[
     return rows
 
 
+class _Rows(NamedTuple):
+    """The rows of the data as sets of bits, by [variable, word]."""
+
+    matches: Ints  # the rows that agree with the new row on the variable
+    observed: Ints  # the rows in which the variable was not set
+    weights: Floats  # by row; empty if all are 1
+
+
 def _dirichlet(data: Dataset, formula: Formula, table: ScoreTable, row: Ints, context: RunContext) -> Floats:
-    matches = pack(np.vstack([data.codes == row[:, None], np.ones(data.rows, dtype=bool)]))
+    observed = np.ones(data.codes.shape, dtype=bool) if data.intervened is None else ~data.intervened
+    rows = _Rows(
+        pack(data.codes == row[:, None]), pack(observed), np.zeros(0) if data.weights is None else data.weights
+    )
     children, logs = table.children(), np.empty(table.families)
 
     def some(first: int) -> None:
-        own, common = slice(first, first + _FAMILIES_PER_STEP), np.empty(matches.shape[1], dtype=np.int64)
-        _dirichlet_logs(formula, data.levels, matches, children[own], table.masks[own], common, logs[own])
+        own, common = slice(first, first + _FAMILIES_PER_STEP), np.empty(rows.matches.shape[1], dtype=np.int64)
+        _dirichlet_logs(formula, data.levels, rows, children[own], table.masks[own], common, logs[own])
 
     context.do_all(some, range(0, table.families, _FAMILIES_PER_STEP))
     return logs
@@ -91,12 +105,13 @@ def _dirichlet(data: Dataset, formula: Formula, table: ScoreTable, row: Ints, co
 
 @kernel
 def _dirichlet_logs(
-    formula: Formula, levels: Ints, matches: Ints, children: Ints, masks: Ints, common: Ints, logs: Floats
+    formula: Formula, levels: Ints, data: _Rows, children: Ints, masks: Ints, common: Ints, logs: Floats
 ) -> None:
-    """Fill `logs`. matches[v] has a bit for each data row that agrees with the new row on v; matches[-1] has all."""
+    """Fill `logs`."""
+    matches, observed, weights = data
     for family in range(len(children)):
         for rows in range(len(common)):
-            common[rows] = matches[-1, rows]
+            common[rows] = observed[children[family], rows]
         child, configurations = children[family], 1.0
         for word in range(masks.shape[1]):
             rest = masks[family, word]
@@ -105,20 +120,44 @@ def _dirichlet_logs(
                 configurations *= levels[parent]
                 for rows in range(len(common)):
                     common[rows] &= matches[parent, rows]
-        parent_count = family_count = 0
+        parent_count = family_count = 0.0
         for rows in range(len(common)):
-            parent_count += popcount(common[rows])
-            family_count += popcount(common[rows] & matches[child, rows])
+            parent_count += _weigh(common[rows], rows, weights)
+            family_count += _weigh(common[rows] & matches[child, rows], rows, weights)
         prior = formula.weight if formula.form == K2_FORM else formula.weight / (configurations * levels[child])
         logs[family] = math.log((family_count + prior) / (parent_count + levels[child] * prior))
 
 
-def _student(data: Dataset, prior: NormalWishart, table: ScoreTable, row: Floats, context: RunContext) -> Floats:
+@inlined
+def _weigh(bits: int, word: int, weights: Floats) -> float:
+    """Return the total weight of the rows in one word."""
+    if len(weights) == 0:
+        return float(popcount(bits))
+    total = 0.0
+    while bits:
+        total, bits = total + weights[64 * word + lowest(bits)], bits & bits - 1
+    return total
+
+
+def _student(data: Dataset, score: Score, table: ScoreTable, row: Floats, context: RunContext) -> Floats:
+    groups, logs = data.row_groups[table.children()], np.empty(table.families)
+    for group, child in zip(*np.unique(data.row_groups, return_index=True), strict=True):
+        if not (own := data.for_child(child)).rows:
+            raise OptionError(f"Column {data.names[child]!r} was set in every row, so it cannot be predicted.")
+        prior, families = score.formula(own), np.flatnonzero(groups == group)
+        assert isinstance(prior, NormalWishart)
+        logs[families] = _student_on_all_rows(own, prior, table.subset(families), row, context)
+    return logs
+
+
+def _student_on_all_rows(
+    data: Dataset, prior: NormalWishart, table: ScoreTable, row: Floats, context: RunContext
+) -> Floats:
     """Work in the units in which the prior's matrix is the identity, and convert the child's density back."""
-    means, weight = data.values.mean(axis=1), prior.ess_mean + data.rows
+    means, weight = np.average(data.values, axis=1, weights=data.weights), prior.ess_mean + data.sample_size
     centred, new = (data.values - means[:, None]) / prior.roots[:, None], (row - means) / prior.roots
-    scale = centred @ centred.T + np.eye(table.variables)
-    freedom, shrink = data.rows + prior.extra_df + 1, weight / (weight + 1)
+    scale = (centred if data.weights is None else centred * data.weights) @ centred.T + np.eye(table.variables)
+    freedom, shrink = data.sample_size + prior.extra_df + 1, weight / (weight + 1)
 
     def density(members: Ints) -> Floats:
         size, offsets = members.shape[1], new[members]

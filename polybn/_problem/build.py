@@ -63,7 +63,7 @@ def specify(dataset: Dataset, options: ProblemOptions) -> Specification:
         types=dataset.types,
         missing=options.missing,
         data_name=options.data_name,
-        rows=dataset.rows,
+        rows=round(dataset.sample_size) if dataset.from_covariance else dataset.rows,
         study=record_study(dataset, options.counts, options.weights, options.interventions),
         source=dataset,
     )

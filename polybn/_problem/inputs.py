@@ -1,13 +1,15 @@
 """Reading the input of a public function, and settling its columns, their types and the score."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import TypeGuard
 
 from polybn._core.errors import OptionError, PolybnWarning
 from polybn._core.files import FilePath, format_suffix
-from polybn._data.encoding import Data, Dataset, as_frame, stated_types
-from polybn._data.study import code_study, read_study
+from polybn._data.covariance import Covariance, code_covariance
+from polybn._data.encoding import DISCRETE, Data, Dataset, as_frame_or_covariance, stated_types
+from polybn._data.study import STUDY_OPTIONS, code_study, read_study
 from polybn._graph.network import VariableIndex, as_names
 from polybn._problem.local_scores import LocalScores, problem_of, read_scores
 from polybn._problem.options import ProblemOptions
@@ -42,23 +44,41 @@ def _is_score_file(data: Data) -> TypeGuard[FilePath]:
 
 def make_dataset(data: Data, options: ProblemOptions) -> Dataset:
     """Code the chosen columns, and check that the score takes their types."""
-    score, frame = as_score(options.score), as_frame(data)
+    score, given = as_score(options.score), as_frame_or_covariance(data)
+    frame = given.matrix if isinstance(given, Covariance) else given
     index, stated = VariableIndex(tuple(frame.columns)), stated_types(options.types, frame.columns)
+    if isinstance(given, Covariance):
+        _check_suits_covariance(options, score, stated)
     wanted = range(len(index)) if options.columns is None else [index[name] for name in as_names(options.columns)]
     study = read_study(frame, options.counts, options.weights, options.interventions)
     excluded = index.flags([*as_names(options.exclude), *study.columns])
     chosen = [column for column in dict.fromkeys(wanted) if not excluded[column]]
     if not chosen:
         raise OptionError("columns and exclude leave no column.")
-    frame = frame.iloc[:, chosen]
-    stated = {name: stated[name] for name in frame.columns if name in stated}
-    dataset = code_study(frame, study, options.missing, stated, preferred=score.column_type)
+    if isinstance(given, Covariance):
+        dataset = code_covariance(given, chosen)
+    else:
+        frame = frame.iloc[:, chosen]
+        stated = {name: stated[name] for name in frame.columns if name in stated}
+        dataset = code_study(frame, study, options.missing, stated, preferred=score.column_type)
     check_column_types(score, dataset)
     warnings = [*dataset.warnings, *choose_score(dataset, options).warnings_about(dataset)]
     if options.score is None and options.bayesian and len(set(dataset.types)) > 1:
         message = "Mixed data has no Bayesian score here, so the conditional Gaussian BIC approximates the evidence."
         warnings.append(PolybnWarning(message, code="no-bayesian-score"))
     return replace(dataset, warnings=tuple(warnings))
+
+
+def _check_suits_covariance(options: ProblemOptions, score: Score, stated: Mapping[Hashable, str]) -> None:
+    about_rows = [option for option in STUDY_OPTIONS if getattr(options, option) is not None]
+    if options.missing != "error":
+        about_rows.append("missing")
+    if about_rows:
+        raise OptionError(f"{about_rows[0]} is about the rows, and a covariance matrix has none. Leave it out.")
+    if DISCRETE in stated.values():
+        raise OptionError("The variables of a covariance matrix are continuous, so types cannot make one discrete.")
+    if score.column_type == DISCRETE:
+        raise OptionError(f"The score {score} is for discrete data. For a covariance matrix use 'bic', 'aic' or 'bge'.")
 
 
 def choose_score(dataset: Dataset, options: ProblemOptions) -> Score:

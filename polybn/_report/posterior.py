@@ -12,6 +12,7 @@ from polybn._graph.network import Edge, Network
 from polybn._report import html
 from polybn._report.charts import MAX_NAMED, draw_heat_map
 from polybn._report.network import network_figure
+from polybn._report.study import study_facts
 from polybn._report.text import FULL_ADVICE, lines_shown
 
 MIN_IN_TABLE = 0.05  # the least probability of an edge in the HTML table
@@ -32,6 +33,7 @@ def summary(posterior: PosteriorRecord, at_limit: Sequence[Hashable]) -> tuple[s
     if settings.get("order_prior", "uniform") != "uniform":
         weights += f"; predecessors: {settings['order_prior']}"
     facts = {"prior": f"{_PRIORS[posterior.over]} ({weights})", "score": settings["score"] or "from a score file"}
+    facts |= study_facts(settings)
     if posterior.types:
         facts["types"] = Network(posterior.variables, (), types=posterior.types).type_counts()
     if posterior.log_evidence is not None:

@@ -10,6 +10,7 @@ from polybn._graph.parts import degrees
 from polybn._report import html
 from polybn._report.charts import draw_history
 from polybn._report.network import network_figure
+from polybn._report.study import study_facts
 from polybn._report.text import FULL_ADVICE, MAX_LINES, joined, lines_shown
 
 _STOP_REASONS = {"time_limit": "the time limit", "memory_limit": "the memory limit", "interrupted": "an interrupt"}
@@ -45,6 +46,7 @@ def facts(result: ResultRecord, *, full: bool = False) -> dict[str, str]:
         lines["bound"] = _bound(result)
     if result.limited is not None:
         lines["limited"] = _under_the_limit(result.limited, result.score)
+    lines |= study_facts(settings)
     if result.network.types:
         lines["types"] = result.network.type_counts()
     if (limit := settings["max_parents"]) is None:

@@ -157,14 +157,17 @@ class Comparison:
         rates = ["undefined" if math.isnan(rate := getattr(self, name)) else f"{rate:.3f}" for name in _RATES]
         facts["adjacencies"] = f"precision {rates[0]}, recall {rates[1]}"
         facts["directions"] = f"precision {rates[2]}, recall {rates[3]}"
-        known = "the known CPDAG" if self.constraints is None else "the known CPDAG, under the constraints"
+        given = {"constraints": self.constraints is not None, "interventions": bool(self._learned.targets)}
+        under = " and the ".join(word for word, applies in given.items() if applies)
+        known = f"the known CPDAG, under the {under}" if under else "the known CPDAG"
         return f"Structural Hamming distance from {known}: {self.shd:,} (missing + extra + misdirected)", facts
 
 
 def compare(learned: Any, known: Any, *, constraints: Constraints | None = None) -> Comparison:
     """Compare a learned network with a known one.
 
-    A graph with an edge in both directions is taken as a CPDAG.
+    A graph with an edge in both directions is taken as a CPDAG. If `learned` comes from a run with interventions, both
+    CPDAGs also direct the edges that those tell.
 
     Args:
         learned: A result, a model, a posterior, a networkx or pgmpy graph, a list of (parent, child) pairs, a data
@@ -190,7 +193,7 @@ def compare(learned: Any, known: Any, *, constraints: Constraints | None = None)
     if not isinstance(constraints, Constraints | None):
         raise OptionError(f"constraints must be a polybn.Constraints, not a {type(constraints).__name__}.")
     ours, theirs = as_networks(learned, known)
-    rules = EdgeRules(constraints, ours.variables)
+    rules = EdgeRules(constraints, ours.variables, ours.targets)
     our_arcs, their_arcs = set(ours.arcs()), set(theirs.arcs())
     our_cpdag, their_cpdag = cpdag_arcs(ours, rules, "learned"), cpdag_arcs(theirs, rules, "known")
     shared = [edge for edge in ours.edges if their_arcs & _both_directions(edge)]

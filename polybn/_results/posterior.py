@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
@@ -445,7 +445,7 @@ class Posterior:
 
     def __polybn_network__(self) -> Network:
         """Return the consensus DAG, which stands for the posterior in `compare`."""
-        return consensus(self)
+        return replace(consensus(self), targets=self.settings.get("targets", ()))
 
     def __repr__(self) -> str:
         """Give the kind of posterior and its size in one line."""

@@ -81,7 +81,11 @@ class Result:
 
     @cached_property
     def cpdag(self) -> "nx.DiGraph[Any]":
-        """Like `dag`, but an edge goes both ways if an equivalent network within the constraints has it reversed."""
+        """Like `dag`, but an edge goes both ways if an equivalent network within the constraints has it reversed.
+
+        Interventions make fewer networks equivalent. With your own score function, that network must also have the
+        same score.
+        """
         return network_of(self).graph()
 
     @property
@@ -225,8 +229,9 @@ class Result:
 
     def __polybn_network__(self) -> Network:
         """Return the DAG, with the edges marked that its CPDAG leaves undirected."""
-        layers = self.settings["constraints"].layers
-        return Network(self._variables, self._edges, frozenset(self._undirected), self.types, layers=layers)
+        layers, targets = self.settings["constraints"].layers, self.settings.get("targets", ())
+        undirected = frozenset(self._undirected)
+        return Network(self._variables, self._edges, undirected, self.types, layers=layers, targets=targets)
 
     def _repr_html_(self) -> str:
         record = record_of(self)

@@ -12,6 +12,7 @@ from polybn._parent_sets.distributed import score_anywhere
 from polybn._parent_sets.request import ScoringRequest
 from polybn._problem.build import build_problem, make_request
 from polybn._problem.completeness import require_unpruned
+from polybn._problem.equivalence import with_context_variables
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
@@ -64,7 +65,8 @@ class TopKSearch:
             return [first], unproved
         proved, bound, outcomes = pool.proved, max(pool.bound, pool.kth_score), list[SearchOutcome]()
         for entry in pool.entries:
-            choice, gap = np.array(entry.choice), 0.0 if proved else (bound - entry.score) * (1 + ROUNDING)
+            choice = np.array(entry.choice[: self.table.variables])
+            gap = 0.0 if proved else (bound - entry.score) * (1 + ROUNDING)
             scores = self.table.scores[choice]
             outcome = first._replace(parents=self.table.masks[choice], score=math.fsum(scores), family_scores=scores)
             if outcomes and gap <= TOLERANCE:
@@ -78,8 +80,12 @@ class TopKSearch:
         margins = dominance_margins(table, [], context)
         kept = np.union1d(np.flatnonzero(margins <= kth_gap(table, best, self.k)), best)
         self.table = table.subset(kept)
-        self.pool = SolutionPool(single_component(self.table).table, np.searchsorted(kept, best), self.k)
-        prove_top_k(self.pool, margins[kept], context)
+        searched = with_context_variables(self.table, self.problem.study.row_groups)
+        added = np.arange(self.table.families, searched.families)
+        self.pool = SolutionPool(
+            single_component(searched).table, np.append(np.searchsorted(kept, best), added), self.k
+        )
+        prove_top_k(self.pool, np.append(margins[kept], np.full(len(added), -1.0)), context)
 
 
 def _score_runners_up(data: Dataset, options: ProblemOptions, parents: Ints, k: int, context: RunContext) -> ScoreTable:

@@ -87,7 +87,7 @@ def test_a_footer(note, copies, tmp_path):
 @pytest.mark.parametrize("sep", [" ", "\t", ","])
 def test_a_lower_triangle_is_not_data(sep, tmp_path):
     with pytest.raises(polybn.DataError, match="covariance or correlation matrix"):
-        read(tmp_path, "80\na b c d\n2.5\n0.1 3.0\n-0.4 0.2 1.5\n0.3 0.0 0.7 4.0\n".replace(" ", sep))
+        read(tmp_path, "a b c d\n2.5\n0.1 3.0\n-0.4 0.2 1.5\n0.3 0.0 0.7 4.0\n".replace(" ", sep))
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from studies import repeated
 
 import naive
 import polybn
+from score_twins import mixed_frame
 from summing import OVER, Brute, close
 from support import random_frame
 
@@ -44,3 +46,26 @@ def test_gaussian_predictions_are_ratios_of_evidences_and_a_density():
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     mass = np.exp(polybn.posterior(values[:, :2]).log_predictive(grid)).sum() * (axis[1] - axis[0]) ** 2
     assert mass == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:BGe's prior expects", "ignore:`fit` does not")
+@pytest.mark.parametrize(("score", "discrete_count"), [("bdeu", 3), ("k2", 3), ("bge", 0), (None, 0)])
+def test_counts_predict_as_repeated_rows(score, discrete_count):
+    frame, counts = mixed_frame(1, discrete_count, 3, 80), np.random.default_rng(1).integers(0, 5, 80)
+    frame["set"], new = [None, 0, None, 2] * 20, frame[:3].copy()
+    ours = polybn.posterior(frame, score=score, counts=counts, interventions="set").log_predictive(new)
+    expected = polybn.posterior(repeated(frame, counts), score=score, interventions="set").log_predictive(new)
+    assert ours.tolist() == pytest.approx(expected.tolist())
+
+
+@pytest.mark.filterwarnings("ignore:BGe's prior expects", "ignore:`fit` does not")
+@pytest.mark.parametrize(("score", "discrete_count"), [("bdeu", 3), ("bge", 0)])
+def test_a_prediction_from_an_experiment_is_a_ratio_of_evidences(score, discrete_count):
+    """For BGe the new row is the mean of every child's rows, so that it does not move the prior."""
+    frame, targets = mixed_frame(2, discrete_count, 3, 40), [None, 0, None, 2] * 10
+    if score == "bge":
+        frame = frame - frame.groupby(np.arange(40) % 4).transform("mean")
+    new = frame[:1] * (score != "bge")
+    before = polybn.posterior(frame, score=score, interventions=targets)
+    after = polybn.posterior(pd.concat([frame, new], ignore_index=True), score=score, interventions=[*targets, None])
+    assert before.log_predictive(new).item() == pytest.approx(after.log_evidence - before.log_evidence)

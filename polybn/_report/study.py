@@ -1,0 +1,27 @@
+"""The counts, weights and interventions of a run, in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from polybn._core.errors import listed
+from polybn._graph.network import counted
+
+
+def study_facts(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Return the labelled lines that say how the rows counted. There are none for plain rows."""
+    facts, rows = {}, counted(int(settings.get("rows") or 0), "row")
+    if settings.get("covariance"):
+        facts["data"] = f"a covariance matrix of {rows}"
+    if weighting := [_named(option, settings[option]) for option in ("counts", "weights") if option in settings]:
+        size = f"{settings['sample_size']:,.1f}".removesuffix(".0")
+        kind = "an effective sample size" if "weights" in settings else "a sample size"
+        facts["data"] = f"{rows} with {' and '.join(weighting)}, for {kind} of {size}"
+    if "interventions" in settings:
+        targets = [name for group in settings.get("targets", ()) for name in group]
+        source = _named("interventions", settings["interventions"])
+        facts["targets"] = f"{listed(targets) if targets else 'none of the variables'} ({source})"
+    return facts
+
+
+def _named(option: str, column: object) -> str:
+    return option if column is True else f"{option} from {column!r}"
