@@ -44,7 +44,7 @@ class Study:
 
 def read_study(frame: pd.DataFrame, counts: RowValues, weights: RowValues, interventions: Interventions) -> Study:
     """Check the three options against the whole frame."""
-    columns = tuple(given for given in (counts, weights, interventions) if _names_column(given, frame))
+    columns: tuple[Any, ...] = tuple(given for given in (counts, weights, interventions) if _names_column(given, frame))
     if len(set(columns)) < len(columns):
         raise OptionError("counts, weights and interventions must not name the same column.")
     return Study(

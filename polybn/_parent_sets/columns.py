@@ -60,7 +60,7 @@ def _merge_rows(data: Dataset) -> tuple[Ints, NDArray[Any]]:
         _, first, copies = np.unique(labels, return_index=True, return_counts=True)
     else:
         _, first, merged = np.unique(labels, return_index=True, return_inverse=True)
-        sums = np.bincount(merged, data.weights)
+        sums = np.bincount(merged, data.weights).astype(float)
         if (sums % 1).any() or data.sample_size >= min(_MAX_WEIGHT * max(len(first), _FEW_ROWS), 2**32):
             return first, exactly_summable(sums)
         copies = sums.astype(np.int64)

@@ -45,7 +45,7 @@ def predictor(data: Dataset, score: Score | None, table: ScoreTable) -> Callable
     formula = None if score is None else score.formula(data)
     if score is not None and isinstance(formula, NormalWishart):
         return partial(_student, data, score, table)
-    if formula is not None and formula.form in (BDEU_FORM, K2_FORM):
+    if isinstance(formula, Formula) and formula.form in (BDEU_FORM, K2_FORM):
         return partial(_dirichlet, data, formula, table)
     raise OptionError(f"Predictions need a score with a fixed prior on parameters, 'bdeu', 'k2' or 'bge', not {score}.")
 

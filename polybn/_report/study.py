@@ -9,7 +9,7 @@ from polybn._graph.network import counted
 
 def study_facts(settings: Mapping[str, Any]) -> dict[str, str]:
     """Return the labelled lines that say how the rows counted. There are none for plain rows."""
-    facts, rows = {}, counted(int(settings.get("rows") or 0), "row")
+    facts, rows = {}, counted(settings.get("rows") or 0, "row")
     if settings.get("covariance"):
         facts["data"] = f"a covariance matrix of {rows}"
     if weighting := [_named(option, settings[option]) for option in ("counts", "weights") if option in settings]:
