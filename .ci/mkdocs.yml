@@ -23,6 +23,7 @@ nav:
       - scores.md
       - constraints.md
       - files.md
+      - studies.md
       - outputs.md
       - large.md
       - gpu.md
