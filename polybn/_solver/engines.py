@@ -1,8 +1,7 @@
-"""The `Engine` protocol, and the table of methods. A new engine is one class and one entry in `ENGINES`."""
+"""The built-in engines, and the table of methods."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
 
 from polybn._core.bitset import sizes
 from polybn._core.score_table import ScoreTable
@@ -10,81 +9,17 @@ from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import ILP_BYTES_PER_FAMILY
+from polybn._solver.base import MAX_QUICK_VARIABLES, Engine, Plan, Requirement
 from polybn._solver.branching import solve_branching
 from polybn._solver.portfolio import solve_auto
 from polybn.dp._dense.maximize import full_budget
 from polybn.dp._dense.pairwise import Budget
 from polybn.dp._engine import require_memory, solve_dp
 
+__all__ = ["ENGINES", "FORMULATIONS", "Engine", "Plan", "Requirement", "engine_for", "requirement_of"]
+
 FORMULATIONS = ("family", "imset")
-_MAX_QUICK_VARIABLES = 16  # a component of this size is solved too quickly to need a first network
 _STALL_RUNS = 24
-
-
-class Plan(NamedTuple):
-    """How to search.
-
-    Attributes:
-        method: A key of `ENGINES`.
-        split_components: Whether each strong component of the candidate parents is searched on its own.
-        inequalities: The user's inequalities as text, for the result's settings.
-        max_work: For "auto", the deterministic time after which the search of a component gives up.
-    """
-
-    method: str
-    split_components: bool = True
-    formulation: str = "family"
-    inequalities: tuple[str, ...] = ()
-    max_work: float = math.inf
-
-    @property
-    def label(self) -> str:
-        """A name that differs between the plans of one run."""
-        return "imset" if self.formulation == "imset" else self.method
-
-
-class Requirement(NamedTuple):
-    """The bytes for one piece of a job, its pieces, its rough seconds (NaN if unknown), and whether it would start."""
-
-    memory: int
-    pieces: int
-    seconds: float
-    feasible: bool
-
-
-class Engine(Protocol):
-    """A way to find the best network of a score table. A subclass must define `solve`; the rest has defaults.
-
-    Attributes:
-        proof_name: The engine that a result names when the table leaves nothing to search.
-        is_exact: Whether `solve` returns without a proof only at the memory limit.
-        needs_components: Whether splitting the table into strong components is worth its time.
-        activity: The words before the number of variables on the progress line.
-    """
-
-    proof_name: str = "dp"
-    is_exact: bool = True
-    needs_components: bool = True
-    activity: str = "proving the optimum of"
-
-    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
-        """Record incumbents and bounds in `state`."""
-
-    def supports(self, plan: Plan) -> bool:
-        """Say whether the engine takes the plan's formulation and inequalities."""
-        return plan.formulation == "family" and not plan.inequalities
-
-    def estimate(
-        self, variables: int, components: Sequence[int], families: int, context: RunContext
-    ) -> Requirement | None:
-        """Return what a table with strong components of these sizes would need, or None if that is not known."""
-        return None
-
-    def start(self, states: Sequence[SearchState], context: RunContext) -> None:
-        """Look at all components first. By default, give each a good network, in case the run stops in another."""
-        for state in states:
-            if len(states) > 1 and state.table.variables > _MAX_QUICK_VARIABLES:
-                Annealer(state, context).run_once()
 
 
 class DynamicProgram(Engine):
@@ -159,7 +94,7 @@ ENGINES: dict[str, Engine] = {
 
 def engine_for(plan: Plan, table: ScoreTable) -> Engine:
     """Return the engine of the plan's method, or a faster one for this table."""
-    if plan.method == "auto" and table.variables > _MAX_QUICK_VARIABLES and sizes(table.masks).max() <= 1:
+    if plan.method == "auto" and table.variables > MAX_QUICK_VARIABLES and sizes(table.masks).max() <= 1:
         return Branching()
     return ENGINES[plan.method]
 
