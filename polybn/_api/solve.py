@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from polybn._api.keywords import SearchKeywords, split_options
-from polybn._api.pipeline import build_result, search_by_plans
+from polybn._api.pipeline import build_result, search_by_plans, warn_if_limit_binds
 from polybn._core.errors import OptionError, unknown
+from polybn._data.dataset import Dataset
 from polybn._data.encoding import Data, Types
 from polybn._data.study import Interventions, RowValues
 from polybn._graph.constraints import Constraints
 from polybn._parent_sets.max_parents import MaxParents
-from polybn._problem.inputs import read_input
+from polybn._problem.inputs import holds_scores, read_input
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import Names, ProblemOptions
 from polybn._results.result import Result
@@ -20,6 +22,7 @@ from polybn._runtime.supervise import run_to_end, supervise
 from polybn._scores.base import ScoreOption
 from polybn._scores.priors import ParentPrior
 from polybn._solver.engines import ENGINES, FORMULATIONS, Plan
+from polybn._solver.staged import StagedSearch
 
 if TYPE_CHECKING:
     from polybn.lp._imsets.inequality import Inequality
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 def solve(
     data: Data | LocalScores,
     *,
-    method: Literal["auto", "dp", "ilp"] = "auto",
+    method: Literal["auto", "dp", "ilp", "heuristic"] = "auto",
     formulation: Literal["family", "imset"] = "family",
     score: ScoreOption = None,
     max_parents: MaxParents = "auto",
@@ -54,14 +57,16 @@ def solve(
     Args:
         data: A row for each observation and a column for each variable: a pandas or polars frame, an array, or the
             path of a file that `read_data` reads. Or local scores: a `LocalScores`, or the path of a .jkl file.
-        method: "dp" for dynamic programming over subsets, "ilp" for branch and cut, "auto" for whichever is faster.
+        method: "dp" for dynamic programming over subsets, "ilp" for branch and cut, "heuristic" for a search that
+            needs no parent limit but proves nothing, or "auto" for all three together.
         formulation: The ILP's integer variables: "family" for one per parent set, or "imset" for the characteristic
             imset.
         score: "bic" (the default) or "aic" for any column types; "bdeu", "bds", "k2", "qnml" or "fnml" for discrete
-            data; "bge" for continuous data; an object such as `BDeu(ess=10)`; or your own function
+            data; "bge" for continuous data; an object such as `BDeu(ess=10)` or `BIC(penalty=2)`; or your own function
             (data frame, child, parents) -> float. Higher is better.
         max_parents: The most parents of a variable: a number, a mapping from variables to numbers, None for no limit,
-            or "auto" for the highest limit whose parent sets can all be scored in a few seconds.
+            or "auto" for the highest limit whose parent sets can all be scored in a few seconds. If `method` is
+            "auto" too, a better network beyond that limit is returned if one is found, with the status "unproved".
         parent_prior: "uniform"; "size" for the weight 1 / C(n - 1, number of parents); or a mapping from edges
             (parent, child) to positive weights, where 1 is neutral.
         constraints: A `Constraints`: required and forbidden edges, layers, roots and leaves.
@@ -92,8 +97,9 @@ def solve(
         DataError: The data cannot be read, or a column does not suit the score.
         OptionError: An option is invalid, or two options cannot be combined.
         ConstraintError: No acyclic network meets the constraints.
-        MemoryLimitError: The parent sets, or the DP that was asked for, do not fit in memory.
-        StoppedError: The time limit or Ctrl-C ended the run before it had a network.
+        MemoryLimitError: With "dp" or "ilp", the parent sets or the DP do not fit in memory.
+        StoppedError: The time limit or Ctrl-C ended the run while it was reading, or before it had a network that
+            meets the `inequalities`.
 
     Examples:
         >>> data, truth = polybn.datasets.asia(5000)
@@ -131,7 +137,9 @@ def solve(
     plan = _make_plan(method, formulation, tuple(map(str, conditions)))
     if conditions:
         return _solve_constrained(data, conditions, options, plan, context)
-    return search_by_plans(data, options, [plan], context)[0]
+    if holds_scores(data):
+        return search_by_plans(data, options, [plan], context)[0]
+    return _solve_data(data, options, plan, context)
 
 
 def _parse_inequalities(given: "Iterable[Inequality | str] | Inequality | str | None") -> "list[Inequality]":
@@ -154,6 +162,21 @@ def _make_plan(method: str, formulation: str, inequalities: tuple[str, ...]) -> 
     return plan
 
 
+def _solve_data(data: Data | LocalScores, options: ProblemOptions, plan: Plan, context: RunContext) -> Result:
+    def start() -> StagedSearch:
+        dataset = read_input(data, options, context)
+        assert isinstance(dataset, Dataset)
+        return StagedSearch(dataset, options, plan)
+
+    search = run_to_end(start, context, "reading", "Allow more time.")
+    supervise(lambda: search.run(context), context, search.describe)
+    best, limited = search.answers(context)
+    if not search.ignores_limit:
+        warn_if_limit_binds(*best, context)
+    result = build_result(*best, context)
+    return replace(result, limited=build_result(*limited, context)) if limited else result
+
+
 def _solve_constrained(
     data: Data | LocalScores,
     inequalities: "Sequence[Inequality]",
@@ -167,4 +190,6 @@ def _solve_constrained(
         lambda: ConstrainedSearch(read_input(data, options, context), inequalities, options, plan, context), context
     )
     supervise(lambda: constrained.search.run(context), context, constrained.search.describe)
-    return build_result(constrained.problem, constrained.outcome(context), context)
+    outcome = constrained.outcome(context)
+    warn_if_limit_binds(constrained.problem, outcome, context)
+    return build_result(constrained.problem, outcome, context)

@@ -28,7 +28,7 @@ def test_wherever_the_time_runs_out_the_bound_is_true(method, monkeypatch):
 
         def counted(run, steps=steps, allowed=allowed):
             if next(steps) >= allowed:
-                getattr(run, "track", run).__dict__.get("run", run).deadline = 0.0
+                (run.scheduler.context if hasattr(run, "scheduler") else run).deadline = 0.0
             check(run)
 
         monkeypatch.setattr(RunContext, "check", counted)
@@ -63,8 +63,8 @@ def test_ctrl_c_returns_even_if_the_work_cannot_be_interrupted(stage, monkeypatc
         released.set()
 
 
-def test_a_time_limit_during_scoring_is_an_error():
-    for function in (polybn.solve, polybn.local_scores):
+def test_a_time_limit_during_scoring_is_an_error_where_there_is_no_partial_result():
+    for function in (polybn.verify, polybn.local_scores):
         with pytest.raises(polybn.StoppedError, match="time limit"):
             function(random_frame(0, 8, 50), time_limit=0)
 

@@ -65,11 +65,13 @@ def test_the_warning_gives_the_number_and_a_penalty_that_works():
     frame = independent(1, [0] * 40, 60)
     with pytest.warns(polybn.PolybnWarning) as caught:
         result = polybn.solve(frame, max_parents=1)
-    assert [warning.message.code for warning in caught] == ["chance-edges"]
-    assert f"about {780 * stats.chi2.sf(math.log(60), 1):.0f} would" in result.warnings[0]
-    penalty = float(re.search(r"--penalty ([\d.]+)", result.warnings[0])[1])
+    assert [warning.message.code for warning in caught] == ["parent-limit", "chance-edges"]
+    assert f"about {780 * stats.chi2.sf(math.log(60), 1):.0f} would" in result.warnings[1]
+    penalty = float(re.search(r"--penalty ([\d.]+)", result.warnings[1])[1])
     strict = polybn.solve(frame, max_parents=1, score=polybn.BIC(penalty))
-    assert strict.dag.number_of_edges() <= 3 < 20 < result.dag.number_of_edges() and not strict.warnings
+    assert strict.dag.number_of_edges() <= 3 < 20 < result.dag.number_of_edges() and "chance" not in str(
+        strict.warnings
+    )
 
 
 def test_no_warning_where_the_user_has_ruled_chance_out():
@@ -77,7 +79,7 @@ def test_no_warning_where_the_user_has_ruled_chance_out():
     frame = frame.cumsum(axis=1)
     for options in ({"constraints": polybn.Constraints(allowed=chain)}, {"parent_prior": "size"}):
         result = polybn.solve(frame, max_parents=1, **options)
-        assert result.dag.number_of_edges() == 39 and not result.warnings
+        assert result.dag.number_of_edges() == 39 and "chance" not in str(result.warnings)
 
 
 @pytest.mark.parametrize("score", ["bic", "aic", "qnml"])

@@ -74,8 +74,10 @@ def test_the_other_functions_take_a_new_score_or_say_why_not():
     assert post.settings["score"] == "correlation"
     with pytest.raises(polybn.OptionError, match="not correlation"):
         post.log_predictive(frame[:1])
-    with pytest.raises(polybn.OptionError, match="equivalent"):
+    with pytest.warns(polybn.PolybnWarning, match="not score equivalent"):
         polybn.top_classes(frame, k=2, score="correlation")
+    with pytest.raises(polybn.OptionError, match="not score equivalent"):
+        polybn.lp.data_vector(frame, score="correlation")
 
 
 def test_the_command_takes_a_new_score_and_its_parameter(tmp_path, capsys):

@@ -1,0 +1,225 @@
+"""From a dataset to a network, in stages: the heuristic search, the scoring of all parent sets, and the exact search.
+
+Some network is known from the start, so the run can stop in any stage. There are three ways through the stages:
+
+- `method="heuristic"` has the first stage only.
+- With an explicit limit or an exact method, the heuristic search keeps to the parent limit. It runs only if scoring may
+  take long, in case that is stopped. With `method="auto"` it also takes over if the parent sets are too many.
+- With `method` and `max_parents` both "auto", the parent limit is only ours. The heuristic search ignores it. The exact
+  search runs to its proof only while no network beyond the limit is known to be better.
+
+Every decision depends on counted work and not on the clock, so the same seed gives the same network.
+"""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from polybn._core.bitset import Ints, pack, sizes
+from polybn._core.errors import CheckError, MemoryLimitError
+from polybn._core.search_state import ROUNDING, TOLERANCE
+from polybn._data.dataset import Dataset
+from polybn._parent_sets.distributed import score_anywhere, scoring_work
+from polybn._parent_sets.request import ScoringRequest, TooManyFamiliesError, build_request, informative_rules
+from polybn._problem.build import specify, with_table
+from polybn._problem.options import ProblemOptions
+from polybn._problem.problem import Problem, Specification
+from polybn._runtime.context import RunContext
+from polybn._runtime.supervise import stopped_early
+from polybn._scores.reference import family_score
+from polybn._solver.engines import Plan
+from polybn._solver.search import History, Search, SearchOutcome
+
+if TYPE_CHECKING:
+    from polybn._solver.anytime.search import AnytimeSearch
+
+# All in seconds of deterministic time, or as multiples of the predicted time of scoring.
+_QUICK_SCORING = 2.0  # shorter scoring is unlikely to be stopped, so no heuristic search comes before it
+_SEARCH_BEFORE_SCORING = 0.1  # within the limit
+_FREE_SEARCH_BEFORE_SCORING, _MIN_FREE_SEARCH = 4.0, 4.0  # beyond the limit
+_BRIEF_PROOF = 1.5  # for a limit that may be beaten
+
+
+class Answer(NamedTuple):
+    """An outcome, with the problem that its status and bound are about."""
+
+    problem: Specification
+    outcome: SearchOutcome
+
+
+class StagedSearch:
+    """The search of `solve` on data. Another thread may call `answers` and `describe` at any time."""
+
+    def __init__(self, dataset: Dataset, options: ProblemOptions, plan: Plan) -> None:
+        self.dataset, self.options, self.plan = dataset, options, plan
+        self.ignores_limit = plan == Plan("auto") and isinstance(options.max_parents, str)
+        self.specification = specify(dataset, options)  # what the heuristic search solves
+        self.request: ScoringRequest | None = None
+        self.heuristic: AnytimeSearch | None = None
+        self.exact: tuple[Problem, Search] | None = None
+        self.ended = False
+        self._started, self._improvements = time.monotonic(), list[tuple[float, float]]()
+
+    def run(self, context: RunContext) -> None:
+        """Run the stages."""
+        if self.plan.method == "heuristic":
+            self._search_heuristically(context)
+        else:
+            request = self._make_request(context)
+            if self.ignores_limit and (request.limits < request.rules.allowed.sum(axis=1)).any():
+                self._search_beyond_limit(request, context)
+            else:
+                self._search_within_limit(request, context)
+        self.ended = True
+
+    def describe(self) -> str:
+        """Return the text for the progress line."""
+        if self.exact and not self.exact[1].ended:
+            return self.exact[1].describe()
+        return f"best {self.heuristic.best.score:.3f}" if self.heuristic else ""
+
+    def answers(self, context: RunContext) -> tuple[Answer, Answer | None]:
+        """Return the best network. If it lies beyond the enumerated limit, also return the best one within it."""
+        limited = None
+        if exact := self.exact:
+            limited = Answer(exact[0], exact[1].outcome(context))
+            if not self._beats(limited.outcome):
+                history = self._history(exact[1].started - self._started, limited.outcome.history)
+                return Answer(limited.problem, limited.outcome._replace(history=history)), None
+            if limited.outcome.proved_by and not self._is_beyond_limit():
+                raise CheckError(
+                    "The heuristic search found a network above the proved optimum. This is a bug in polybn."
+                )
+        return self._heuristic_answer(context), limited
+
+    def _make_request(self, context: RunContext) -> ScoringRequest:
+        problem = self.specification
+        assert problem.score is not None
+        with context.stage("scoring"):
+            self.request = build_request(
+                self.dataset, problem.score, problem.rules, self.options.max_parents, problem.prior, prune=True
+            )
+        return self.request
+
+    def _search_within_limit(self, request: ScoringRequest, context: RunContext) -> None:
+        if not self.ignores_limit:
+            self.specification = replace(self.specification, limits=request.limits)
+        if (work := scoring_work(request)) > _QUICK_SCORING:
+            self._search_heuristically(context, _SEARCH_BEFORE_SCORING * work)
+        try:
+            problem = self._score(request, context)
+        except (MemoryLimitError, TooManyFamiliesError) as error:
+            if self.plan.method != "auto":
+                raise
+            context.warn("not-enumerated", f"The network will be from the heuristic search, with no proof. {error}")
+            self._search_heuristically(context)
+        else:
+            self._search_exactly(problem, context)
+
+    def _search_beyond_limit(self, request: ScoringRequest, context: RunContext) -> None:
+        first_work = max(_FREE_SEARCH_BEFORE_SCORING * scoring_work(request), _MIN_FREE_SEARCH)
+        stalled, problem = self._search_heuristically(context, first_work), None
+        with suppress(MemoryLimitError):
+            problem = self._score(request, context)
+        if problem is None:
+            self._search_heuristically(context)
+            return
+        if not stalled or self._is_beyond_limit():
+            outcome = self._search_exactly(problem, context, _BRIEF_PROOF)
+            if self._offer(outcome) or not stalled:
+                self._search_heuristically(context)
+            if outcome.proved_by or (self._is_beyond_limit() and self._beats(outcome)):
+                return
+        if self._offer(self._search_exactly(problem, context)):
+            self._search_heuristically(context)
+
+    def _score(self, request: ScoringRequest, context: RunContext) -> Problem:
+        with context.stage("scoring"):
+            return with_table(
+                replace(self.specification, limits=request.limits), score_anywhere(request, context), True
+            )
+
+    def _search_heuristically(self, context: RunContext, work: float = math.inf) -> bool:
+        """Start or continue the heuristic search. Return whether it has stalled."""
+        from polybn._solver.anytime.search import AnytimeSearch  # a small table does not need its kernels
+
+        problem = self.specification
+        assert problem.score is not None
+        with context.stage(self.plan.label):
+            context.report("searching heuristically")
+            if self.heuristic is None:
+                rules = informative_rules(self.dataset, problem.rules)
+                search = AnytimeSearch(self.dataset, problem.score, rules, problem.limits, problem.prior, context)
+                search.on_improvement = lambda: self._improvements.append(
+                    (time.monotonic() - self._started, search.best.score)
+                )
+                self.heuristic = search
+            return self.heuristic.run(work)
+
+    def _search_exactly(self, problem: Problem, context: RunContext, max_work: float = math.inf) -> SearchOutcome:
+        """Start from the best network that is known within the limit."""
+        start: Ints | None = None
+        if self.heuristic and not self._is_beyond_limit():
+            start = self.heuristic.best.parents
+        elif self.exact:
+            start = self.exact[1].outcome(context).parents
+        search = Search(problem.table, self.plan._replace(max_work=max_work), start=start)
+        self.exact = problem, search
+        search.run(context)
+        return search.outcome(context)
+
+    def _offer(self, outcome: SearchOutcome) -> bool:
+        """Give the exact search's network to the heuristic search if it is the better one. Return whether it was."""
+        assert self.heuristic is not None
+        if is_better := _exceeds(outcome.score, self.heuristic.best.score):
+            self.heuristic.offer(outcome.parents)
+        return is_better
+
+    def _beats(self, outcome: SearchOutcome) -> bool:
+        return self.heuristic is not None and _exceeds(self.heuristic.best.score, outcome.score)
+
+    def _is_beyond_limit(self) -> bool:
+        if self.heuristic is None or self.request is None:
+            return False
+        return bool((sizes(self.heuristic.best.parents) > self.request.limits).any())
+
+    def _heuristic_answer(self, context: RunContext) -> Answer:
+        parents, score = self.heuristic.best if self.heuristic else self._required_edges_only(context)
+        status = "unproved" if self.ended else str(context.stop_reason)
+        if status == "time_limit" and self._is_beyond_limit():
+            status = "unproved"
+            context.warn(
+                "search-cut-short",
+                "The time limit ended the search before it had stalled, so more time may find a better network.",
+            )
+        history = (*self._history(math.inf, ()), (time.monotonic() - self._started, score, math.inf))
+        return Answer(self.specification, SearchOutcome(self.plan, parents, score, math.inf, status, None, history))
+
+    def _required_edges_only(self, context: RunContext) -> tuple[Ints, float]:
+        problem = self.specification
+        assert problem.score is not None
+        total = math.fsum(
+            family_score(self.dataset, child, parents, problem.score) + problem.prior.of_family(child, parents)
+            for child, parents in enumerate(np.flatnonzero(flags).tolist() for flags in problem.rules.required)
+        )
+        if total == -math.inf:
+            raise stopped_early(context, "scoring", "Allow more time.")
+        return pack(problem.rules.required), total
+
+    def _history(self, exact_start: float, exact: History) -> History:
+        """Put the heuristic search's improvements, which have no bound, before the history of the exact search."""
+        earlier = [(seconds, score, math.inf) for seconds, score in list(self._improvements) if seconds < exact_start]
+        if not earlier:
+            return exact
+        known = earlier[-1][1]
+        later = [(exact_start + seconds, max(score, known), max(bound, known)) for seconds, score, bound in exact]
+        return (*earlier, *later)
+
+
+def _exceeds(score: float, other: float) -> bool:
+    """Say whether a score is higher by more than two ways of computing it can differ."""
+    return score > other + TOLERANCE + 1000 * ROUNDING * abs(other)
