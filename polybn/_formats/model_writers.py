@@ -12,6 +12,7 @@ from polybn._core.bitset import Floats
 from polybn._core.errors import listed, warn
 from polybn._formats.escaping import Renaming, as_text, for_bif, for_bif_level, printable
 from polybn._parameters.cpd import CPD, FittedNetwork
+from polybn._parameters.glm import RegressionCPD
 
 _INTERCEPT = "(Intercept)"
 
@@ -45,7 +46,9 @@ def model_json(model: FittedNetwork) -> str:
         entry: dict[str, Any] = {
             "parents": [names[parent] for parent in (*cpd.discrete_parents, *cpd.continuous_parents)]
         }
-        if cpd.continuous:
+        if isinstance(cpd, RegressionCPD):
+            entry |= _regression_entry(cpd, names, states)
+        elif cpd.continuous:
             terms = [_INTERCEPT, *(names[parent] for parent in cpd.continuous_parents)]
             entry["coefficients"] = dict(zip(terms, cpd.values[:, :-1].T.tolist(), strict=True))
             entry["variance"] = (cpd.values[:, -1] ** 2).tolist()
@@ -60,6 +63,22 @@ def model_json(model: FittedNetwork) -> str:
         "cpds": distributions,
     }
     return json.dumps(document) + "\n"
+
+
+def _regression_entry(
+    cpd: RegressionCPD, names: Mapping[Hashable, str], states: Mapping[Hashable, list[str]]
+) -> dict[str, Any]:
+    """Describe a CPD of `glm`. A term is [] for the intercept, [parent, level] for an indicator, or [parent].
+
+    JSON has no infinity, so a level of probability 0 has the intercept null.
+    """
+    indicators = [[names[parent], level] for parent in cpd.discrete_parents for level in states[parent][1:]]
+    terms = [[], *indicators, *([names[parent]] for parent in cpd.continuous_parents)]
+    if cpd.continuous:
+        *coefficients, deviation = cpd.values[0].tolist()
+        return {"regression": "linear", "terms": terms, "coefficients": coefficients, "variance": deviation**2}
+    by_level = [[None if value == -np.inf else value for value in row] for row in cpd.values.tolist()]
+    return {"regression": "logistic", "levels": states[cpd.child], "terms": terms, "coefficients": by_level}
 
 
 def r_script(model: FittedNetwork) -> str:

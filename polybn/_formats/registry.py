@@ -50,7 +50,12 @@ FORMATS = [
     Format("BIF", (".bif",), write_model=model_writers.bif, read=graph_readers.read_bif, model_kinds=("discrete",)),
     Format("JSON", (".json",), write_model=model_writers.model_json),
     Format("saved result", (".json",), read=graph_readers.read_saved_result),
-    Format("script for bnlearn", (".R",), write_model=model_writers.r_script),
+    Format(
+        "script for bnlearn",
+        (".R",),
+        write_model=model_writers.r_script,
+        model_kinds=("discrete", "Gaussian", "conditional Gaussian"),
+    ),
 ]
 
 

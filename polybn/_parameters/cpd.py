@@ -8,18 +8,20 @@ regression on its continuous parents, with normal errors.
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polybn._core.bitset import Floats, Ints
-from polybn._core.errors import OptionError
+from polybn._core.errors import OptionError, warn
 from polybn._graph.network import Network
 
 Columns = Mapping[Hashable, NDArray[Any]]  # level codes for discrete variables, numbers for continuous ones
 Levels = Mapping[Hashable, Sequence[Hashable]]  # for the discrete variables only
-ModelKind = Literal["discrete", "Gaussian", "conditional Gaussian"]
+ModelKind = Literal["discrete", "Gaussian", "conditional Gaussian", "generalised linear"]
+
+_MIN_RELATIVE_DEVIATION = 1e-8  # a residual deviation below this fraction of the variable's own is rounding error
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class CPD:
         continuous_parents: The regressors of a continuous child.
         continuous: Whether the child is continuous.
         values: A row for each configuration: the probabilities, or the intercept, slopes and standard deviation.
+        by_configuration: False for the subclass in `glm`, whose `values` are laid out differently.
     """
 
     child: Hashable
@@ -41,6 +44,7 @@ class CPD:
     continuous_parents: tuple[Hashable, ...]
     continuous: bool
     values: Floats
+    by_configuration: ClassVar[bool] = True
 
     def configurations(self, columns: Columns, rows: int) -> Ints:
         """Return the number of each row's configuration."""
@@ -77,6 +81,18 @@ class CPD:
         return intercepts + sum(terms), deviations
 
 
+def keep_deviations_positive(cpd: CPD, target: Floats) -> None:
+    """Raise a continuous child's standard deviations above rounding error, with a warning if that changes one."""
+    min_deviation = _MIN_RELATIVE_DEVIATION * (float(target.std()) or 1.0)
+    if (exact := cpd.values[:, -1] < min_deviation).any():
+        cpd.values[exact, -1] = min_deviation
+        warn(
+            "exact-fit",
+            f"Column {cpd.child!r} is an exact function of its parents in some or all rows. Its standard deviation "
+            f"there is set to {min_deviation:.3g}, so that it has a density.",
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class FittedNetwork:
     """A DAG with a CPD for each variable, in the order of its variables. The public `Model` wraps one."""
@@ -87,7 +103,9 @@ class FittedNetwork:
 
     @property
     def kind(self) -> ModelKind:
-        """Whether all, none or some of the variables are discrete."""
+        """Whether all, none or some of the variables are discrete, or that the CPDs are those of `glm`."""
+        if not all(cpd.by_configuration for cpd in self.cpds):
+            return "generalised linear"
         if len(self.levels) == len(self.cpds):
             return "discrete"
         return "conditional Gaussian" if self.levels else "Gaussian"
@@ -95,6 +113,8 @@ class FittedNetwork:
     def require_kind(self, target: str, kinds: Sequence[ModelKind]) -> None:
         """Raise an error unless the model is of one of the kinds that the format or library `target` can hold."""
         if self.kind not in kinds:
+            if self.kind == "generalised linear":
+                raise OptionError(f"{target} cannot take a model under the score 'glm'. Export it to a .json file.")
             json_file = "a .json file, which pgmpy loads" if self.kind == "Gaussian" else "a .json file"
             raise OptionError(
                 f"{target} cannot take this {self.kind} model. Export it to {json_file}, or to a .R file for bnlearn."

@@ -16,32 +16,43 @@ from polybn._core.bitset import Floats, Ints
 from polybn._core.errors import DataError, MemoryLimitError, OptionError, emit, listed, warn
 from polybn._data.encoding import Data, Types, as_frame, code_data, stated_types
 from polybn._graph.network import Network
-from polybn._parameters.cpd import CPD, Columns, FittedNetwork, Levels
+from polybn._parameters.cpd import CPD, Columns, FittedNetwork, Levels, keep_deviations_positive
+from polybn._parameters.glm import fit_regression
 
 MAX_PARAMETERS = 10_000_000  # in one CPD
-_MIN_RELATIVE_DEVIATION = 1e-8  # a residual deviation below this fraction of the variable's own is rounding error
 
 
 def fit_network(
-    network: Network, data: Data, smoothing: float, missing: str, types: Types, already_warned: Sequence[str] = ()
+    network: Network,
+    data: Data,
+    smoothing: float,
+    missing: str,
+    types: Types,
+    already_warned: Sequence[str] = (),
+    score: str | None = None,
 ) -> FittedNetwork:
-    """Estimate the parameters of a DAG. Warnings about the data that are in `already_warned` are not repeated."""
+    """Estimate the parameters of a DAG. Warnings about the data that are in `already_warned` are not repeated.
+
+    `score` is the name of the score that the DAG was learned with. Under "glm" each variable gets one regression.
+    """
     check_smoothing(smoothing)
     names = network.variables
     dataset = code_data(select_columns(data, names), missing, {**network.types, **stated_types(types, names)})
     levels = {name: labels for name, labels in zip(names, dataset.labels, strict=True) if labels}
+    is_glm = score == "glm" and bool(levels)  # without discrete variables, that is the Gaussian model
     for parent, child in network.edges:
-        if child in levels and parent not in levels:
+        if child in levels and parent not in levels and not is_glm:
             raise DataError(
-                f"The continuous variable {parent!r} is a parent of the discrete {child!r}, and polybn cannot fit "
-                "such a model. State their types with types=."
+                f"The continuous variable {parent!r} is a parent of the discrete {child!r}, which only a model "
+                "under score='glm' allows. Learn the network with that score, or state their types with types=."
             )
     for warning in dataset.warnings:
         # If the network has types, it was learned from data, and that run has warned about the columns.
         if (not network.types or warning.code == "dropped-rows") and str(warning) not in already_warned:
             emit(warning)
     columns = {name: (dataset.codes if name in levels else dataset.values)[v] for v, name in enumerate(names)}
-    cpds = [fit_cpd(child, parents, columns, levels, float(smoothing)) for child, parents in network.parents().items()]
+    fit = fit_regression if is_glm else fit_cpd
+    cpds = [fit(child, parents, columns, levels, float(smoothing)) for child, parents in network.parents().items()]
     typed = replace(network.directed(), types=dict(zip(names, dataset.types, strict=True)))
     return FittedNetwork(typed, tuple(cpds), levels)
 
@@ -108,14 +119,7 @@ def _fit_regressions(cpd: CPD, columns: Columns, configurations: Ints) -> None:
             f"{pooled} of the {len(cpd.values)} configurations of {listed(cpd.discrete_parents)} have too few rows "
             f"to fit {cpd.child!r}, and get the regression of all rows.",
         )
-    min_deviation = _MIN_RELATIVE_DEVIATION * (float(target.std()) or 1.0)
-    if (exact := cpd.values[:, -1] < min_deviation).any():
-        cpd.values[exact, -1] = min_deviation
-        warn(
-            "exact-fit",
-            f"Column {cpd.child!r} is an exact function of its parents in some or all rows. Its standard deviation "
-            f"there is set to {min_deviation:.3g}, so that it has a density.",
-        )
+    keep_deviations_positive(cpd, target)
 
 
 def _regress(target: Floats, design: Floats) -> Floats:

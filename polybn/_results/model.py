@@ -22,6 +22,7 @@ from polybn._graph.network import Network
 from polybn._graph.parts import Part
 from polybn._parameters.cpd import CPD, FittedNetwork
 from polybn._parameters.fit import fit_network, label_index, select_columns
+from polybn._parameters.glm import RegressionCPD
 from polybn._report import html
 from polybn._report.graphviz import Picture, draw_network
 from polybn._report.network import network_figure
@@ -33,7 +34,9 @@ if TYPE_CHECKING:
 @public("polybn")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A discrete, Gaussian or conditional Gaussian network with its parameters. `Result.fit` returns one.
+    """A discrete, Gaussian, conditional Gaussian or generalised linear network with its parameters.
+
+    `Result.fit` returns one.
 
     Attributes:
         levels: The levels of each discrete variable. Under `missing="category"`, None is the level of missing values.
@@ -69,6 +72,10 @@ class Model:
             each level. A continuous one has "(intercept)", a slope for each continuous parent, and "(sd)", the
             standard deviation of the error.
 
+            Under `score="glm"` the columns are the terms of one regression: "(intercept)", "parent=level" for each
+            level but the first of a discrete parent, and each continuous parent. A continuous variable has one row,
+            with "(sd)". A discrete one has a row for each level, with its log odds against the first level that occurs.
+
         Raises:
             OptionError: The model has no such variable.
 
@@ -79,6 +86,10 @@ class Model:
         """
         cpd = self._cpds.get(variable) or self._cpds[match([variable], self._cpds, "variable")[variable]]
         rows: pd.Index[Any] | None = None
+        if isinstance(cpd, RegressionCPD):
+            terms = ["(intercept)", *cpd.terms(self.levels), *(["(sd)"] if cpd.continuous else [])]
+            rows = None if cpd.continuous else label_index(self.levels[cpd.child])
+            return pd.DataFrame(cpd.values, index=rows, columns=label_index(terms), copy=True)
         if parents := cpd.discrete_parents:
             rows = pd.MultiIndex.from_product([label_index(self.levels[name]) for name in parents], names=parents)
             if len(parents) == 1:
@@ -185,7 +196,7 @@ class Model:
 
         Args:
             path: Its extension chooses the format: .bif (discrete models only), .json, or .R (a script for bnlearn).
-                The extensions of `Result.export` write only the graph.
+                The extensions of `Result.export` write only the graph. Only .json holds a model under `score="glm"`.
 
         Raises:
             OptionError: The extension is not supported, or the format cannot hold this kind of model.
@@ -238,10 +249,16 @@ class Model:
 
 
 def fit_model(
-    network: Network, data: Data, smoothing: float, missing: str, types: Types, already_warned: Sequence[str] = ()
+    network: Network,
+    data: Data,
+    smoothing: float,
+    missing: str,
+    types: Types,
+    already_warned: Sequence[str] = (),
+    score: str | None = None,
 ) -> Model:
     """Estimate the parameters of a DAG, as `fit_network` does, and wrap them in the public class."""
-    fitted = fit_network(network, data, smoothing, missing, types, already_warned)
+    fitted = fit_network(network, data, smoothing, missing, types, already_warned, score)
     return Model({name: tuple(labels) for name, labels in fitted.levels.items()}, fitted, missing)
 
 

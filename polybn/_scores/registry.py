@@ -9,6 +9,7 @@ from polybn._data.dataset import DISCRETE
 from polybn._scores.base import Score, ScoreOption
 from polybn._scores.dirichlet import K2, BDeu, BDs
 from polybn._scores.gaussian import BGe, StandardizedBGe
+from polybn._scores.glm import GLM
 from polybn._scores.likelihood import AIC, BIC
 from polybn._scores.nml import FNML, QNML
 from polybn._scores.user import UserScore
@@ -23,6 +24,7 @@ SCORES: dict[str, Score] = {
     "qnml": QNML(),
     "fnml": FNML(),
     "bge": BGe(),
+    "glm": GLM(),
 }
 
 

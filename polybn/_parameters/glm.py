@@ -1,0 +1,100 @@
+"""The distributions of a model under the score `glm`, and their estimates.
+
+The terms of a regression are the intercept, an indicator for each level but the first of each discrete parent, and
+then the continuous parents.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polybn._core.bitset import Floats
+from polybn._core.errors import emit
+from polybn._parameters.cpd import CPD, Columns, Levels, keep_deviations_positive
+from polybn._scores.glm import not_converged, separation_warning
+from polybn._scores.regression import fit_linear, fit_logistic, log_softmax
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionCPD(CPD):
+    """A linear or multinomial logistic regression on the main effects of the parents.
+
+    Its `values` have no row for each configuration. A continuous child has one row: a coefficient for each term, and
+    the standard deviation. A discrete child has a row for each level: the coefficients of its log odds against the
+    first level that occurs. A level of probability 0 has the intercept -inf.
+    """
+
+    by_configuration = False
+
+    def design(self, columns: Columns, rows: int) -> Floats:
+        """Return the terms other than the intercept, by [row, term]."""
+        indicators = [
+            columns[name][:, None] == np.arange(1, size)
+            for name, size in zip(self.discrete_parents, self.shape, strict=True)
+        ]
+        return np.column_stack([np.zeros((rows, 0)), *indicators, *(columns[name] for name in self.continuous_parents)])
+
+    def linear_predictors(self, columns: Columns, rows: int) -> Floats:
+        """Return the log odds by [row, level]. For a continuous child the only column is its mean."""
+        coefficients = self.values[:, :-1] if self.continuous else self.values
+        predictors: Floats = coefficients[:, 0] + self.design(columns, rows) @ coefficients[:, 1:].T
+        return predictors
+
+    def log_densities(self, columns: Columns, rows: int) -> Floats:
+        """Return the log probability, or log density, of the child's value in each row."""
+        predictors, child = self.linear_predictors(columns, rows), columns[self.child]
+        if not self.continuous:
+            return log_softmax(predictors)[np.arange(rows), child]
+        errors, deviation = child - predictors[:, 0], self.values[0, -1]
+        densities: Floats = -0.5 * ((errors / deviation) ** 2 + math.log(2 * math.pi)) - math.log(deviation)
+        return densities
+
+    def draw(self, columns: Columns, rows: int, rng: np.random.Generator) -> NDArray[Any]:
+        """Draw the child's value in each row, given the parents' values in `columns`."""
+        predictors = self.linear_predictors(columns, rows)
+        if self.continuous:
+            return np.asarray(rng.normal(predictors[:, 0], self.values[0, -1]))
+        # With Gumbel noise, each level has the largest log odds with just its probability.
+        return np.asarray((predictors + rng.gumbel(size=predictors.shape)).argmax(axis=1))
+
+    def terms(self, levels: Levels) -> list[Hashable]:
+        """Return the labels of the terms other than the intercept. An indicator is "parent=level"."""
+        indicators = [f"{name}={level}" for name in self.discrete_parents for level in levels[name][1:]]
+        return [*indicators, *self.continuous_parents]
+
+
+def fit_regression(
+    child: Hashable,
+    parents: Sequence[Hashable],
+    columns: Columns,
+    levels: Levels,
+    smoothing: float,
+    weights: Floats | None = None,
+) -> RegressionCPD:
+    """Estimate one variable's regression on its parents.
+
+    `smoothing` is a total pseudo-count, which is shared equally by the levels and, within a level, by the rows
+    (Clogg and others, 1991). With any at all, there is no separation.
+    """
+    discrete = tuple(name for name in parents if name in levels)
+    continuous = tuple(name for name in parents if name not in levels)
+    shape = tuple(len(levels[name]) for name in discrete)
+    cpd, target = RegressionCPD(child, discrete, shape, continuous, child not in levels, np.zeros(0)), columns[child]
+    design, weights = cpd.design(columns, len(target)), np.ones(len(target)) if weights is None else weights
+    if cpd.continuous:
+        linear = fit_linear(design, target, weights)
+        cpd = replace(cpd, values=np.append(linear.coefficients, linear.deviation)[None])
+        keep_deviations_positive(cpd, target)
+        return cpd
+    count = len(levels[child])
+    shares = (target[:, None] == np.arange(count)) + smoothing / (count * weights.sum())
+    fit = fit_logistic(design, weights[:, None] * shares)
+    if not fit.has_converged:
+        raise not_converged(child, parents)
+    if fit.is_separated and not smoothing:
+        emit(separation_warning([(child, parents)]))
+    return replace(cpd, values=fit.coefficients)
