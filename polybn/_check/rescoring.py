@@ -8,7 +8,7 @@ import numpy as np
 from polybn._core.bitset import Floats, pack
 from polybn._core.errors import OptionError
 from polybn._core.score_table import ScoreTable
-from polybn._data.encoding import Dataset
+from polybn._data.dataset import Dataset
 from polybn._scores.base import Score
 from polybn._scores.priors import Prior
 from polybn._scores.reference import family_score

@@ -157,7 +157,8 @@ class DelimitedText:
         except pd.errors.ParserError as error:
             self._check_rows(first, start, width)
             raise DataError(f"{self.line} {start} or below: {error}") from None
-        if body[width - 1].isna().any() or (body[width - 1] == "").any() or (body.iloc[:, width:] != "").any(axis=None):
+        may_be_short = body[width - 1].isna().any() or (body[width - 1] == "").any()
+        if (body.iloc[:, width:] != "").any(axis=None) or (may_be_short and not self._is_full(start, width)):
             kept = kept or self._check_rows(first, start, width)
         body = body.iloc[slice(None) if kept is None or len(kept) == len(body) else kept, :width]
         is_shown = any(decimal_marks(texts) == mark for texts in sample) or any(
@@ -174,6 +175,13 @@ class DelimitedText:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             body: pd.DataFrame = pd.read_csv(self.path if self.path and by_path else self._lines(start), **settings)
         return body
+
+    def _is_full(self, start: int, width: int) -> bool:
+        """Tell quickly, where no quotation marks interfere, that every line has content and enough separators."""
+        sep, lines = self.sep, self._lines(start)
+        return sep != " " and all(
+            text.count(sep) >= width - 1 and '"' not in text and text.strip(f"{sep} \t\r\n\xa0") for text in lines
+        )
 
     def _check_rows(self, first: Row, start: int, width: int) -> list[int]:
         """Raise for a ragged row. Return the numbers of the rows that are neither empty nor in the footer."""

@@ -9,7 +9,7 @@ import numpy as np
 from polybn._core.bitset import unpack
 from polybn._core.errors import CheckError, ConstraintError, MemoryLimitError, StoppedError
 from polybn._core.search_state import SearchState
-from polybn._data.encoding import Dataset
+from polybn._data.dataset import Dataset
 from polybn._problem.build import build_problem
 from polybn._problem.completeness import require_unpruned
 from polybn._problem.options import ProblemOptions

@@ -19,7 +19,7 @@ def warnings_of(data, **options):
     [
         (NEAR_50, -999),
         (NEAR_50, 9999),
-        ([1000 * x**2 for x in NEAR_50], -99),
+        ([round(1000 * x**2) + 0.5 for x in NEAR_50], -99),
         (LIKERT, 99),
         (LIKERT, -9),
         *((["wet", "dry"] * 30, marker) for marker in "?*.-"),
