@@ -211,7 +211,7 @@ def test_the_limits_on_variables_levels_and_families():
         polybn.solve({"id": range(100_001)}, types="discrete")
     for score in ("bic", "bge", lambda data, child, parents: 0.0):
         with pytest.raises(polybn.OptionError, match=r"more than 100,000,000,000 families.*max_parents"):
-            polybn.solve(np.random.default_rng(0).normal(size=(100, 40)), score=score, max_parents=None)
+            polybn.solve(np.random.default_rng(0).normal(size=(100, 40)), score=score, max_parents=None, method="ilp")
 
 
 def test_a_number_and_its_text_are_one_level():
