@@ -19,6 +19,7 @@ nav:
   - Manual:
       - tutorial.md
       - solving.md
+      - wide.md
       - posteriors.md
       - scores.md
       - constraints.md

@@ -5,7 +5,7 @@ from itertools import compress
 from typing import Literal, Unpack
 
 from polybn._api.keywords import SearchKeywords, split_options, takes_options
-from polybn._api.pipeline import build_result
+from polybn._api.pipeline import build_result, warn_if_limit_binds
 from polybn._core.bitset import Ints, unpack
 from polybn._core.errors import StoppedError, unknown
 from polybn._data.encoding import Data
@@ -88,7 +88,9 @@ def relax(
     supervise(run, context, describe)
     if not (finished := tuple(rounds)):
         raise StoppedError("The run was stopped before the first LP was solved.", context.stop_reason == "interrupted")
-    best = build_result(problem, search.outcome(context), context)
+    outcome = search.outcome(context)
+    warn_if_limit_binds(problem, outcome, context)
+    best = build_result(problem, outcome, context)
     return Relaxation(finished, best.status if finished[-1].cuts else "optimal", best)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Unpack, cast
 
 from polybn._api.keywords import SearchKeywords, split_options, takes_options
-from polybn._api.pipeline import build_result
+from polybn._api.pipeline import build_result, warn_if_limit_binds
 from polybn._core.errors import whole_number
 from polybn._data.encoding import Data
 from polybn._formats.result_json import Status
@@ -47,6 +47,7 @@ def top_classes(data: Data | LocalScores, *, k: int = 10, **options: Unpack[Sear
     )
     supervise(lambda: search.run(context), context, search.describe)
     outcomes, status = search.outcomes(context)
+    warn_if_limit_binds(search.problem, outcomes[0], context)
     results = [build_result(search.problem, outcome, context) for outcome in outcomes]
     ranked = (replace(result, settings=result.settings | {"rank": rank}) for rank, result in enumerate(results, 1))
     return TopClasses(tuple(ranked), cast(Status, status))

@@ -114,6 +114,11 @@ class RunContext:
             self._issued_warnings += 1
             yield self.warnings[self._issued_warnings - 1]
 
+    def reserve_time(self, seconds: float) -> None:
+        """Stop the work this long before the time limit, but give it at least half of that."""
+        if self.time_limit is not None:
+            self.deadline = self.started + max(self.time_limit - seconds, self.time_limit / 2)
+
     def interrupt(self) -> None:
         """Make the work stop at its next `check`."""
         self._interrupted = True

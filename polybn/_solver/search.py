@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from polybn._core.bitset import Floats, Ints
+from polybn._core.errors import DataError
 from polybn._core.score_table import ScoreTable
-from polybn._core.search_state import ROUNDING, SearchState
+from polybn._core.search_state import ROUNDING, TOLERANCE, SearchState
 from polybn._runtime.context import RunContext
 from polybn._solver.components import Component, best_within, single_component, split
 from polybn._solver.engines import Engine, Plan, engine_for
@@ -92,6 +93,7 @@ class Search:
         self._record()
         choice, gap, proved_by = self._combine()
         if proved_by:
+            _check_precision(self.table, choice)
             status = "optimal"
         elif self.ended and (not self.engine.is_exact or self.plan.max_work < math.inf):
             status = "unproved"
@@ -141,6 +143,21 @@ class Search:
             state.on_change = self._record
             states.append((component, state))
         return states
+
+
+def _check_precision(table: ScoreTable, choice: Ints) -> None:
+    """Refuse a proof that rounding may have spoiled.
+
+    The engines work with each family's distance from the best score of its variable. If that best score is huge but
+    no network can use it, the distances lose the digits that tell the usable families apart.
+    """
+    scores = table.scores[choice]
+    distance = math.fsum(table.scores[table.starts[:-1]] - scores)
+    if math.ulp(distance) > TOLERANCE + ROUNDING * math.fsum(abs(scores)):
+        raise DataError(
+            f"Some parent sets score about {distance:.3g} higher than those of any acyclic network. Beside numbers "
+            "of that size, rounding makes a proof impossible. Remove these parent sets, or scale their scores down."
+        )
 
 
 def unproved_status(ended: bool, context: RunContext) -> str:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from polybn._core.bitset import Ints, pack, sizes
+from polybn._core.bitset import Ints, pack, sizes, unpack
 from polybn._core.errors import CheckError, MemoryLimitError
 from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._data.dataset import Dataset
@@ -35,13 +35,16 @@ from polybn._solver.engines import Plan
 from polybn._solver.search import History, Search, SearchOutcome
 
 if TYPE_CHECKING:
-    from polybn._solver.anytime.search import AnytimeSearch
+    from polybn._solver.anytime.search import AnytimeSearch, Best
 
 # All in seconds of deterministic time, or as multiples of the predicted time of scoring.
 _QUICK_SCORING = 2.0  # shorter scoring is unlikely to be stopped, so no heuristic search comes before it
 _SEARCH_BEFORE_SCORING = 0.1  # within the limit
 _FREE_SEARCH_BEFORE_SCORING, _MIN_FREE_SEARCH = 4.0, 4.0  # beyond the limit
 _BRIEF_PROOF = 1.5  # for a limit that may be beaten
+
+# With more variables, the final check takes long enough to count against the time limit.
+_MAX_QUICKLY_CHECKED, _TIMED_FAMILIES = 500, 24
 
 
 class Answer(NamedTuple):
@@ -62,6 +65,7 @@ class StagedSearch:
         self.heuristic: AnytimeSearch | None = None
         self.exact: tuple[Problem, Search] | None = None
         self.ended = False
+        self._next_timing = 0.0
         self._started, self._improvements = time.monotonic(), list[tuple[float, float]]()
 
     def run(self, context: RunContext) -> None:
@@ -154,11 +158,26 @@ class StagedSearch:
             if self.heuristic is None:
                 rules = informative_rules(self.dataset, problem.rules)
                 search = AnytimeSearch(self.dataset, problem.score, rules, problem.limits, problem.prior, context)
-                search.on_improvement = lambda: self._improvements.append(
-                    (time.monotonic() - self._started, search.best.score)
-                )
+                search.on_improvement = lambda: self._note_improvement(search.best, context)
                 self.heuristic = search
             return self.heuristic.run(work)
+
+    def _note_improvement(self, best: "Best", context: RunContext) -> None:
+        now = time.monotonic()
+        self._improvements.append((now - self._started, best.score))
+        if context.time_limit and len(best.parents) > _MAX_QUICKLY_CHECKED and now > self._next_timing:
+            self._next_timing = now + 1.0
+            context.reserve_time(self._checking_seconds(best.parents))
+
+    def _checking_seconds(self, parents: Ints) -> float:
+        """Predict the time of the final check, which scores every family again, by timing a few of them."""
+        score, started = self.specification.score, time.monotonic()
+        assert score is not None
+        children = range(0, len(parents), len(parents) // _TIMED_FAMILIES)
+        for child in children:
+            family_score(self.dataset, child, np.flatnonzero(unpack(parents[child], len(parents))).tolist(), score)
+        networks = 2 if self.exact else 1
+        return networks * (time.monotonic() - started) * len(parents) / len(children)
 
     def _search_exactly(self, problem: Problem, context: RunContext, max_work: float = math.inf) -> SearchOutcome:
         """Start from the best network that is known within the limit."""

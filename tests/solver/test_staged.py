@@ -175,3 +175,12 @@ def test_single_parents_are_proved_by_the_branching():
     result = polybn.solve(frame, max_parents=1)
     assert result.engine == "branching"
     assert result.score == pytest.approx(polybn.solve(frame, max_parents=1, method="dp").score)
+
+
+def test_time_is_reserved_for_the_check_of_a_large_network(monkeypatch):
+    monkeypatch.setattr(staged, "_MAX_QUICKLY_CHECKED", 5)
+    monkeypatch.setattr(staged, "_TIMED_FAMILIES", 2)
+    contexts, reserve = [], RunContext.reserve_time
+    monkeypatch.setattr(RunContext, "reserve_time", lambda run, seconds: contexts.append(run) or reserve(run, seconds))
+    polybn.solve(majority(), method="heuristic", time_limit=1000)
+    assert 500 < contexts[0].deadline - contexts[0].started < 1000
