@@ -42,7 +42,9 @@ class Study:
     columns: tuple[Hashable, ...]
 
 
-def read_study(frame: pd.DataFrame, counts: RowValues, weights: RowValues, interventions: Interventions) -> Study:
+def read_study(
+    frame: pd.DataFrame, counts: RowValues = None, weights: RowValues = None, interventions: Interventions = None
+) -> Study:
     """Check the three options against the whole frame."""
     columns: tuple[Any, ...] = tuple(given for given in (counts, weights, interventions) if _names_column(given, frame))
     if len(set(columns)) < len(columns):
@@ -110,6 +112,23 @@ def record_study(dataset: Dataset, counts: RowValues, weights: RowValues, interv
         groups.setdefault(dataset.row_groups[variable], []).append(dataset.names[variable])
     settings["targets"] = tuple(map(tuple, groups.values()))
     return StudyRecord(settings, given, tuple(dataset.row_groups.tolist()))
+
+
+def study_for_fit(stated: Mapping[str, Any], settings: Mapping[str, Any], of_run: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the three options for fitting a network. A stated None means as in its run, and False means none.
+
+    `settings` and `of_run` are the run's `StudyRecord`. A result that was loaded from a file has only the first.
+    """
+    chosen = {}
+    for option, value in stated.items():
+        if value is None and option not in of_run and settings.get(option) is True:
+            raise OptionError(
+                f"The search was given {option} as values, which a saved result does not hold. Pass them again, or "
+                f"pass {option}=False to fit without them."
+            )
+        default = of_run.get(option, settings.get(option))
+        chosen[option] = default if value is None else None if value is False else value
+    return chosen
 
 
 def is_column_name(given: object) -> bool:
@@ -225,7 +244,8 @@ def _named_in(cell: Any, known: Mapping[Hashable, Hashable], row: int) -> list[H
 
 
 def _flags(targets: Mapping[Hashable, Flags], names: tuple[Hashable, ...], rows: Ints) -> Flags:
-    return np.array([targets[name][rows] if name in targets else np.zeros(len(rows), dtype=bool) for name in names])
+    found = (targets.get(name, targets.get(str(name))) for name in names)  # a fit matches a column "1" to 1
+    return np.array([np.zeros(len(rows), dtype=bool) if flags is None else flags[rows] for flags in found])
 
 
 def _warnings(counts: Floats, intervened: Flags, names: tuple[Hashable, ...]) -> list[PolybnWarning]:

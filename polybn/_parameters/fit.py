@@ -1,10 +1,11 @@
 """Estimates of a network's parameters.
 
-Without smoothing they maximise the likelihood, so a model's log-likelihood is the one inside BIC.
+Without smoothing they maximise the likelihood, so a model's log-likelihood is the one inside BIC. Rows count with their
+weights, and each variable is fitted on the rows in which it was not set.
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -14,10 +15,14 @@ import pandas as pd
 
 from polybn._core.bitset import Floats, Ints
 from polybn._core.errors import DataError, MemoryLimitError, OptionError, emit, listed, warn
-from polybn._data.encoding import Data, Types, as_frame, code_data, stated_types
-from polybn._graph.network import Network
+from polybn._data.covariance import Covariance, code_covariance
+from polybn._data.dataset import DISCRETE, Dataset
+from polybn._data.encoding import Data, Types, as_frame, as_frame_or_covariance, stated_types
+from polybn._data.study import code_study, is_column_name, read_study
+from polybn._graph.network import Network, VariableIndex
 from polybn._parameters.cpd import CPD, Columns, FittedNetwork, Levels, keep_deviations_positive
 from polybn._parameters.glm import fit_regression
+from polybn._scores.gaussian import supporting_rows
 
 MAX_PARAMETERS = 10_000_000  # in one CPD
 
@@ -30,14 +35,16 @@ def fit_network(
     types: Types,
     already_warned: Sequence[str] = (),
     score: str | None = None,
+    study: Mapping[str, Any] | None = None,
 ) -> FittedNetwork:
     """Estimate the parameters of a DAG. Warnings about the data that are in `already_warned` are not repeated.
 
     `score` is the name of the score that the DAG was learned with. Under "glm" each variable gets one regression.
+    `study` holds the options counts, weights and interventions.
     """
     check_smoothing(smoothing)
     names = network.variables
-    dataset = code_data(select_columns(data, names), missing, {**network.types, **stated_types(types, names)})
+    dataset = _code(data, names, missing, {**network.types, **stated_types(types, names)}, study or {})
     levels = {name: labels for name, labels in zip(names, dataset.labels, strict=True) if labels}
     is_glm = score == "glm" and bool(levels)  # without discrete variables, that is the Gaussian model
     for parent, child in network.edges:
@@ -50,11 +57,33 @@ def fit_network(
         # If the network has types, it was learned from data, and that run has warned about the columns.
         if (not network.types or warning.code == "dropped-rows") and str(warning) not in already_warned:
             emit(warning)
-    columns = {name: (dataset.codes if name in levels else dataset.values)[v] for v, name in enumerate(names)}
-    fit = fit_regression if is_glm else fit_cpd
-    cpds = [fit(child, parents, columns, levels, float(smoothing)) for child, parents in network.parents().items()]
+    fit, cpds, index = fit_regression if is_glm else fit_cpd, [], VariableIndex(names)
+    for child, parents in network.parents().items():
+        own = dataset.for_child(index[child])
+        own = own if own.rows else dataset  # a variable that was always set gets the distribution that it was set from
+        columns = {name: (own.codes if name in levels else own.values)[index[name]] for name in (child, *parents)}
+        cpds.append(fit(child, parents, columns, levels, float(smoothing), own.weights))
     typed = replace(network.directed(), types=dict(zip(names, dataset.types, strict=True)))
     return FittedNetwork(typed, tuple(cpds), levels)
+
+
+def _code(
+    data: Data, names: tuple[Hashable, ...], missing: str, types: Mapping[Hashable, str], study: Mapping[str, Any]
+) -> Dataset:
+    """Code the network's columns, or its part of a covariance matrix."""
+    given = as_frame_or_covariance(data)
+    if isinstance(given, Covariance):
+        if used := [option for option, value in study.items() if value is not None]:
+            raise OptionError(f"A covariance matrix has no rows, so it cannot take {used[0]}. Pass {used[0]}=False.")
+        if discrete := [name for name, kind in types.items() if kind == DISCRETE]:
+            raise DataError(f"The variable {listed(discrete)} is discrete, so a covariance matrix cannot fit it.")
+        dataset = code_covariance(given, _positions(given.variables, names))
+        warn("unknown-means", "A covariance matrix has no means, so the model gives every variable the mean 0.")
+        return dataset
+    for option, value in study.items():
+        if is_column_name(value) and value not in given.columns:
+            raise DataError(f"The data has no column {value!r} for {option}. To fit without it, pass {option}=False.")
+    return code_study(select_columns(given, names), read_study(given, **study), missing, types)
 
 
 def check_smoothing(smoothing: object) -> None:
@@ -66,12 +95,15 @@ def check_smoothing(smoothing: object) -> None:
 def select_columns(data: Data, variables: tuple[Hashable, ...]) -> pd.DataFrame:
     """Return the variables' columns, in their order and under their names. A column "1" matches the variable 1."""
     frame = as_frame(data)
-    positions = {name: position for position, name in enumerate(frame.columns)}
+    return frame.iloc[:, _positions(tuple(frame.columns), variables)].set_axis(label_index(variables), axis=1)
+
+
+def _positions(columns: Sequence[Hashable], variables: Sequence[Hashable]) -> list[int]:
+    positions = {name: position for position, name in enumerate(columns)}
     positions = {str(name): position for name, position in positions.items()} | positions
     if absent := [name for name in variables if name not in positions and str(name) not in positions]:
         raise DataError(f"The data has no column {listed(absent)}, which the network has.")
-    chosen = [positions[name if name in positions else str(name)] for name in variables]
-    return frame.iloc[:, chosen].set_axis(label_index(variables), axis=1)
+    return [positions[name if name in positions else str(name)] for name in variables]
 
 
 def label_index(labels: Sequence[Hashable]) -> "pd.Index[Any]":
@@ -80,7 +112,14 @@ def label_index(labels: Sequence[Hashable]) -> "pd.Index[Any]":
     return pd.Index(list(labels), dtype=None if one_type else object, tupleize_cols=False)
 
 
-def fit_cpd(child: Hashable, parents: Sequence[Hashable], columns: Columns, levels: Levels, smoothing: float) -> CPD:
+def fit_cpd(
+    child: Hashable,
+    parents: Sequence[Hashable],
+    columns: Columns,
+    levels: Levels,
+    smoothing: float,
+    weights: Floats | None = None,
+) -> CPD:
     """Estimate one variable's distribution given its parents."""
     discrete = tuple(name for name in parents if name in levels)
     continuous = tuple(name for name in parents if name not in levels)
@@ -94,24 +133,24 @@ def fit_cpd(child: Hashable, parents: Sequence[Hashable], columns: Columns, leve
     cpd = CPD(child, discrete, shape, continuous, child not in levels, np.zeros((height, width)))
     configurations = cpd.configurations(columns, len(columns[child]))
     if cpd.continuous:
-        _fit_regressions(cpd, columns, configurations)
+        _fit_regressions(cpd, columns, configurations, np.ones(len(configurations)) if weights is None else weights)
     else:
-        counts = np.bincount(configurations * width + columns[child], minlength=height * width).reshape(height, width)
-        weights = counts + smoothing / counts.size
-        weights[~weights.any(axis=1)] = 1  # a configuration with no rows and no smoothing gets equal probabilities
-        cpd.values[:] = weights / weights.sum(axis=1, keepdims=True)
+        counts = np.bincount(configurations * width + columns[child], weights, height * width).reshape(height, width)
+        smoothed = counts + smoothing / counts.size
+        smoothed[~smoothed.any(axis=1)] = 1  # a configuration with no rows and no smoothing gets equal probabilities
+        cpd.values[:] = smoothed / smoothed.sum(axis=1, keepdims=True)
     return cpd
 
 
-def _fit_regressions(cpd: CPD, columns: Columns, configurations: Ints) -> None:
+def _fit_regressions(cpd: CPD, columns: Columns, configurations: Ints, weights: Floats) -> None:
     """Fill in `cpd.values`. A configuration with too few rows for its own regression gets the one of all rows."""
     target = columns[cpd.child]
     design = np.array([columns[name] for name in cpd.continuous_parents]).reshape(-1, len(target)).T
-    cpd.values[:] = _regress(target, design)
+    cpd.values[:] = _regress(target, design, weights)
     order, pooled = np.argsort(configurations, kind="stable"), len(cpd.values)
     for rows in np.split(order, np.flatnonzero(np.diff(configurations[order])) + 1):
-        if len(rows) > len(cpd.continuous_parents) + 1:
-            cpd.values[configurations[rows[0]]] = _regress(target[rows], design[rows])
+        if supporting_rows(len(rows), weights[rows]) > len(cpd.continuous_parents) + 1:
+            cpd.values[configurations[rows[0]]] = _regress(target[rows], design[rows], weights[rows])
             pooled -= 1
     if cpd.discrete_parents and pooled:
         warn(
@@ -122,10 +161,13 @@ def _fit_regressions(cpd: CPD, columns: Columns, configurations: Ints) -> None:
     keep_deviations_positive(cpd, target)
 
 
-def _regress(target: Floats, design: Floats) -> Floats:
+def _regress(target: Floats, design: Floats, weights: Floats) -> Floats:
     """Return the intercept, slopes and residual deviation. Centring and scaling keep them precise in any unit."""
-    means, response = design.mean(axis=0), target - target.mean()
-    centred = design - means
+    fractions = weights / weights.sum()
+    means, mean = fractions @ design, fractions @ target
+    centred, response, roots = design - means, target - mean, np.sqrt(weights / weights.max())
     scales = np.where(np.ptp(design, axis=0) > 0, centred.std(axis=0), np.inf)  # a constant column gets slope 0
-    slopes = np.linalg.lstsq(centred / scales, response)[0] / scales
-    return np.array([target.mean() - means @ slopes, *slopes, (response - centred @ slopes).std()])
+    slopes = np.linalg.lstsq(centred / scales * roots[:, None], response * roots)[0] / scales
+    residuals = response - centred @ slopes
+    variance = fractions @ (residuals - fractions @ residuals) ** 2
+    return np.array([mean - means @ slopes, *slopes, math.sqrt(variance)])

@@ -28,8 +28,6 @@ def read_input(data: Data | LocalScores, options: ProblemOptions, context: RunCo
             return problem_of(read_scores(data))
         dataset = make_dataset(data, options)
         context.add_warnings(dataset.warnings)
-        if not dataset.from_covariance and (dataset.weights is not None or dataset.intervened is not None):
-            context.warn("unweighted-fit", "`fit` does not use the counts, weights or interventions yet.")
         return dataset
 
 

@@ -1,7 +1,7 @@
 """A network with parameters."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -256,9 +256,10 @@ def fit_model(
     types: Types,
     already_warned: Sequence[str] = (),
     score: str | None = None,
+    study: Mapping[str, Any] | None = None,
 ) -> Model:
     """Estimate the parameters of a DAG, as `fit_network` does, and wrap them in the public class."""
-    fitted = fit_network(network, data, smoothing, missing, types, already_warned, score)
+    fitted = fit_network(network, data, smoothing, missing, types, already_warned, score, study)
     return Model({name: tuple(labels) for name, labels in fitted.levels.items()}, fitted, missing)
 
 

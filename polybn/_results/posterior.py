@@ -16,6 +16,7 @@ from polybn._core.errors import OptionError, unknown, whole_number
 from polybn._core.files import FilePath, format_suffix, write_text
 from polybn._core.public import public
 from polybn._data.encoding import Data, Dataset, Types, as_frame
+from polybn._data.study import Interventions, RowValues, study_for_fit
 from polybn._formats.graph_writers import matrix_csv
 from polybn._formats.posterior_json import PosteriorRecord, posterior_json
 from polybn._formats.registry import export_format, export_graph
@@ -313,6 +314,9 @@ class Posterior:
         smoothing: float = 0.0,
         missing: str | None = None,
         types: Types = None,
+        counts: RowValues = None,
+        weights: RowValues = None,
+        interventions: Interventions = None,
     ) -> Model:
         """Estimate the parameters of the consensus DAG.
 
@@ -325,6 +329,9 @@ class Posterior:
             smoothing: As in `Result.fit`.
             missing: As in `Result.fit`. The default is the posterior's own setting.
             types: As in `Result.fit`.
+            counts: As in `Result.fit`.
+            weights: As in `Result.fit`.
+            interventions: As in `Result.fit`.
 
         Returns:
             The network with its parameters.
@@ -339,7 +346,9 @@ class Posterior:
             True
         """
         missing = missing or self.settings.get("missing", "error")
-        return fit_model(consensus(self, threshold), data, smoothing, missing, types, self.warnings)
+        stated = {"counts": counts, "weights": weights, "interventions": interventions}
+        network, study = consensus(self, threshold), study_for_fit(stated, self.settings, self._problem.study.given)
+        return fit_model(network, data, smoothing, missing, types, self.warnings, self.settings["score"], study)
 
     def plot(
         self,

@@ -9,6 +9,7 @@ from polybn._core.errors import OptionError, unknown
 from polybn._core.files import FilePath, write_text
 from polybn._core.public import public
 from polybn._data.encoding import Data, Types
+from polybn._data.study import Interventions, RowValues, study_for_fit
 from polybn._formats.registry import export_graph
 from polybn._formats.result_json import ResultRecord, Status, read_result, result_json
 from polybn._graph.network import Edge, Network, network_of
@@ -73,6 +74,7 @@ class Result:
     types: dict[Hashable, str]
     history: tuple[tuple[float, float, float], ...]
     limited: "Result | None" = None
+    _study: dict[str, Any] | None = None  # counts, weights and interventions as they were given. They are not saved.
 
     @cached_property
     def dag(self) -> "nx.DiGraph[Any]":
@@ -93,7 +95,17 @@ class Result:
         """The bound minus the score: another network can be better by at most this many nats."""
         return self.bound - self.score
 
-    def fit(self, data: Data, *, smoothing: float = 0.0, missing: str | None = None, types: Types = None) -> Model:
+    def fit(
+        self,
+        data: Data,
+        *,
+        smoothing: float = 0.0,
+        missing: str | None = None,
+        types: Types = None,
+        counts: RowValues = None,
+        weights: RowValues = None,
+        interventions: Interventions = None,
+    ) -> Model:
         """Estimate the parameters of `dag`.
 
         Args:
@@ -102,6 +114,9 @@ class Result:
                 With 0, the estimates maximise the likelihood.
             missing: How to treat missing values, as in `solve`. By default as the search did.
             types: The columns' types, as in `solve`. By default those of the search.
+            counts: As in `solve`. By default the column or the values that the search was given. False means none.
+            weights: Likewise.
+            interventions: Likewise. Each variable is fitted on the rows in which it was not set.
 
         Returns:
             The network with its parameters.
@@ -117,7 +132,11 @@ class Result:
             <Model: discrete, 8 variables, ... edges>
         """
         missing = missing or self.settings.get("missing", "error")
-        return fit_model(network_of(self), data, smoothing, missing, types, self.warnings)
+        stated = {"counts": counts, "weights": weights, "interventions": interventions}
+        study = study_for_fit(stated, self.settings, self._study or {})
+        return fit_model(
+            network_of(self), data, smoothing, missing, types, self.warnings, self.settings["score"], study
+        )
 
     def export(self, path: FilePath, *, kind: Literal["dag", "cpdag"] = "dag") -> None:
         """Write the graph for another program. To export parameters too, use `fit(data).export(path)`.

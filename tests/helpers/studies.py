@@ -18,7 +18,6 @@ QUIET = pytest.mark.filterwarnings(
     "ignore:BGe's prior expects",
     "ignore:counts is not a whole",
     "ignore:.* is constant, or fitted exactly",
-    "ignore:`fit` does not",
 )
 
 

@@ -48,7 +48,7 @@ def test_gaussian_predictions_are_ratios_of_evidences_and_a_density():
     assert mass == pytest.approx(1, abs=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:BGe's prior expects", "ignore:`fit` does not")
+@pytest.mark.filterwarnings("ignore:BGe's prior expects")
 @pytest.mark.parametrize(("score", "discrete_count"), [("bdeu", 3), ("k2", 3), ("bge", 0), (None, 0)])
 def test_counts_predict_as_repeated_rows(score, discrete_count):
     frame, counts = mixed_frame(1, discrete_count, 3, 80), np.random.default_rng(1).integers(0, 5, 80)
@@ -58,7 +58,7 @@ def test_counts_predict_as_repeated_rows(score, discrete_count):
     assert ours.tolist() == pytest.approx(expected.tolist())
 
 
-@pytest.mark.filterwarnings("ignore:BGe's prior expects", "ignore:`fit` does not")
+@pytest.mark.filterwarnings("ignore:BGe's prior expects")
 @pytest.mark.parametrize(("score", "discrete_count"), [("bdeu", 3), ("bge", 0)])
 def test_a_prediction_from_an_experiment_is_a_ratio_of_evidences(score, discrete_count):
     """For BGe the new row is the mean of every child's rows, so that it does not move the prior."""
