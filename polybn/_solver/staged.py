@@ -39,10 +39,13 @@ if TYPE_CHECKING:
 
 # All in seconds of deterministic time, or as multiples of the predicted time of scoring.
 _QUICK_SCORING = 2.0  # shorter scoring is unlikely to be stopped, so no heuristic search comes before it
-_SEARCH_BEFORE_SCORING = 0.1  # within the limit
+_SAFE_TIME_LIMIT = 4.0
+_SEARCH_BEFORE_SCORING, _MIN_SEARCH = 0.1, 0.05  # within the limit
 _FREE_SEARCH_BEFORE_SCORING, _MIN_FREE_SEARCH = 4.0, 4.0  # beyond the limit
 _BRIEF_PROOF = 1.5  # for a limit that may be beaten
 
+# A table of this many columns is scored first. The scores often show that it needs no heuristic search.
+_MAX_NARROW = 30
 # With more variables, the final check takes long enough to count against the time limit.
 _MAX_QUICKLY_CHECKED, _TIMED_FAMILIES = 500, 24
 
@@ -112,8 +115,8 @@ class StagedSearch:
     def _search_within_limit(self, request: ScoringRequest, context: RunContext) -> None:
         if not self.ignores_limit:
             self.specification = replace(self.specification, limits=request.limits)
-        if (work := scoring_work(request)) > _QUICK_SCORING:
-            self._search_heuristically(context, _SEARCH_BEFORE_SCORING * work)
+        if (work := scoring_work(request)) > _QUICK_SCORING or _may_be_stopped(request, context):
+            self._search_heuristically(context, max(_SEARCH_BEFORE_SCORING * work, _MIN_SEARCH))
         try:
             problem = self._score(request, context)
         except (MemoryLimitError, TooManyFamiliesError) as error:
@@ -125,10 +128,15 @@ class StagedSearch:
             self._search_exactly(problem, context)
 
     def _search_beyond_limit(self, request: ScoringRequest, context: RunContext) -> None:
+        problem = None
+        if len(request.names) <= _MAX_NARROW and not _may_be_stopped(request, context):
+            problem = self._score_if_it_fits(request, context)
+            if problem and (sizes(problem.table.masks) < request.limits[problem.table.children()]).all():
+                self._search_exactly(problem, context)  # no parent set at the limit survives pruning
+                return
         first_work = max(_FREE_SEARCH_BEFORE_SCORING * scoring_work(request), _MIN_FREE_SEARCH)
-        stalled, problem = self._search_heuristically(context, first_work), None
-        with suppress(MemoryLimitError):
-            problem = self._score(request, context)
+        stalled = self._search_heuristically(context, first_work)
+        problem = problem or self._score_if_it_fits(request, context)
         if problem is None:
             self._search_heuristically(context)
             return
@@ -140,6 +148,11 @@ class StagedSearch:
                 return
         if self._offer(self._search_exactly(problem, context)):
             self._search_heuristically(context)
+
+    def _score_if_it_fits(self, request: ScoringRequest, context: RunContext) -> Problem | None:
+        with suppress(MemoryLimitError):
+            return self._score(request, context)
+        return None
 
     def _score(self, request: ScoringRequest, context: RunContext) -> Problem:
         with context.stage("scoring"):
@@ -237,6 +250,11 @@ class StagedSearch:
         known = earlier[-1][1]
         later = [(exact_start + seconds, max(score, known), max(bound, known)) for seconds, score, bound in exact]
         return (*earlier, *later)
+
+
+def _may_be_stopped(request: ScoringRequest, context: RunContext) -> bool:
+    """Say whether the time limit is short enough to end the run during scoring."""
+    return context.time_limit is not None and context.time_limit < _SAFE_TIME_LIMIT * scoring_work(request)
 
 
 def _exceeds(score: float, other: float) -> bool:

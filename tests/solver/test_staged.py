@@ -70,6 +70,25 @@ def test_the_default_is_never_below_the_optimum_within_its_limit(seed, auto_limi
     assert list(polybn.solve(frame, score=score, threads=1).dag.edges) == list(result.dag.edges)
 
 
+def test_a_narrow_table_that_stays_below_the_limit_needs_no_heuristic_search(auto_limit, monkeypatch):
+    auto_limit(4)
+    monkeypatch.setattr(staged.StagedSearch, "_search_heuristically", None)
+    assert polybn.solve(majority()).score == pytest.approx(polybn.solve(majority(), max_parents=None).score)
+
+
+@pytest.mark.parametrize("limit", ["auto", 4])
+def test_a_time_limit_shorter_than_scoring_puts_the_heuristic_search_first(limit, auto_limit, monkeypatch):
+    def time_is_up(request, context):
+        context.deadline = 0.0
+        context.check()
+
+    auto_limit(4)
+    monkeypatch.setattr(staged, "score_anywhere", time_is_up)
+    monkeypatch.setattr(staged, "_SAFE_TIME_LIMIT", math.inf)
+    result = polybn.solve(majority(), max_parents=limit, time_limit=1000)
+    assert result.status == "time_limit" and set(result.dag.pred[4]) == {0, 1, 2}
+
+
 def test_a_beaten_limit_gets_only_a_brief_proof(auto_limit, monkeypatch):
     auto_limit(2)
     monkeypatch.setattr(staged, "_BRIEF_PROOF", 0.0)
@@ -122,6 +141,7 @@ def test_a_limit_too_high_to_enumerate_gives_the_heuristic_network(monkeypatch):
 def test_wherever_the_time_runs_out_there_is_a_network_with_a_true_bound(options, auto_limit, monkeypatch):
     auto_limit(2)
     monkeypatch.setattr(staged, "_QUICK_SCORING", 0.0)
+    monkeypatch.setattr(staged, "_MAX_NARROW", 0)
     frame, known, check = majority(), polybn.Constraints(required=[(4, 5)]), RunContext.check
     optima = {limit: polybn.solve(frame, max_parents=limit, constraints=known).score for limit in (None, 2, 3)}
     scores = []
@@ -162,6 +182,7 @@ def test_ctrl_c_during_scoring_returns_the_heuristic_network(monkeypatch):
 
 def test_a_proof_that_the_heuristic_search_refutes_is_an_error(auto_limit, monkeypatch):
     auto_limit(3)
+    monkeypatch.setattr(staged, "_MAX_NARROW", 0)
     score = staged.score_anywhere
     monkeypatch.setattr(
         staged, "score_anywhere", lambda asked, run: score(asked._replace(limits=asked.limits - 1), run)
