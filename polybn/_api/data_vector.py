@@ -15,7 +15,8 @@ from typing import Any, Unpack
 from polybn._api.keywords import DataKeywords, split_options, takes_options
 from polybn._core.errors import DataError, OptionError, emit, listed
 from polybn._core.public import public
-from polybn._data.encoding import Data, Dataset
+from polybn._data.dataset import Dataset
+from polybn._data.encoding import Data
 from polybn._graph.network import VariableIndex
 from polybn._problem.inputs import choose_score, read_input
 from polybn._problem.problem import Problem
@@ -48,7 +49,7 @@ class DataVector:
     def __init__(self, data: Dataset, score: Score) -> None:
         self.variables, self._numbers = data.names, VariableIndex(data.names)
         self._family = cache(lambda child, parents: family_score(data, child, list(parents), score))
-        self._name = str(score)
+        self._data, self._score = data, score
         self.empty = math.fsum(self._family(child, ()) for child in range(len(self.variables)))
         self.t: Mapping[Members, float] = _BySet(self.variables, 0, self._t)
         self.r: Mapping[Members, float] = _BySet(self.variables, 2, cache(self._r))
@@ -79,7 +80,11 @@ class DataVector:
         return self.empty + math.fsum(self.r[key] * value for key, value in characteristic_imset(point).items())
 
     def __repr__(self) -> str:
-        return f"<DataVector: {self._name}, {len(self.variables)} variables>"
+        return f"<DataVector: {self._score}, {len(self.variables)} variables>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the data and the score, and not the coefficients that were computed so far."""
+        return DataVector, (self._data, self._score)
 
     def _t(self, members: Members) -> float:
         order = tuple(sorted(self._numbers[name] for name in members))

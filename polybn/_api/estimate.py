@@ -33,7 +33,8 @@ from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import POSTERIOR_BYTES_PER_FAMILY
 from polybn._runtime.executors import Workers
 from polybn._runtime.supervise import run_to_end
-from polybn._solver.engines import ENGINES, Requirement, requirement_of
+from polybn._solver.base import Requirement
+from polybn._solver.engines import ENGINES, requirement_of
 
 _MAX_KEPT_FAMILIES = 10**6  # pruning is assumed to leave no more than this
 

@@ -11,7 +11,8 @@ from polybn._check.network import check
 from polybn._check.rescoring import from_data, from_table
 from polybn._core.bitset import sizes, unpack
 from polybn._core.errors import emit, listed
-from polybn._data.encoding import Data, Dataset
+from polybn._data.dataset import Dataset
+from polybn._data.encoding import Data
 from polybn._formats.result_json import Status
 from polybn._problem.build import prepare
 from polybn._problem.equivalence import edge_classifier
@@ -23,7 +24,7 @@ from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import run_to_end, supervise
 from polybn._scores.base import banned_types
 from polybn._scores.chance_edges import chance_edge_warning
-from polybn._solver.engines import Plan
+from polybn._solver.base import Plan
 from polybn._solver.search import Search, SearchOutcome
 
 

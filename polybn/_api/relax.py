@@ -14,8 +14,9 @@ from polybn._problem.local_scores import LocalScores
 from polybn._problem.problem import Problem
 from polybn._results.relaxation import Relaxation, Round
 from polybn._runtime.supervise import run_to_end, supervise
+from polybn._solver.base import Plan
 from polybn._solver.constrained import problem_under
-from polybn._solver.engines import ENGINES, Plan
+from polybn._solver.engines import ENGINES
 from polybn._solver.search import Search
 from polybn.lp._ilp.cutting_planes import Step, cutting_planes
 from polybn.lp._ilp.side_constraints import LinearConstraint, linear_constraints, tabulate

@@ -21,7 +21,8 @@ from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import run_to_end, supervise
 from polybn._scores.base import ScoreOption
 from polybn._scores.priors import ParentPrior
-from polybn._solver.engines import ENGINES, FORMULATIONS, Plan
+from polybn._solver.base import Plan
+from polybn._solver.engines import ENGINES, FORMULATIONS
 from polybn._solver.staged import StagedSearch
 
 if TYPE_CHECKING:

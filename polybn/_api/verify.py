@@ -11,7 +11,7 @@ from polybn._api.pipeline import search_by_plans
 from polybn._data.encoding import Data
 from polybn._problem.local_scores import LocalScores
 from polybn._results.verification import Verification
-from polybn._solver.engines import Plan
+from polybn._solver.base import Plan
 
 
 @takes_options

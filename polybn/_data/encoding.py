@@ -15,10 +15,7 @@ from polybn._core.files import FilePath
 from polybn._core.optional import library
 from polybn._data import validation
 from polybn._data.covariance import Covariance
-from polybn._data.dataset import CONTINUOUS as CONTINUOUS
-from polybn._data.dataset import DISCRETE as DISCRETE
-from polybn._data.dataset import TYPES
-from polybn._data.dataset import Dataset as Dataset
+from polybn._data.dataset import CONTINUOUS, DISCRETE, TYPES, Dataset
 from polybn._data.layout import check_index, check_layout, check_not_covariance
 from polybn._data.limits import MAX_LEVELS, check_variables
 from polybn._data.options import FOOTER_ADVICE, Notes

@@ -31,7 +31,7 @@ from polybn._core.bitset import Floats, Ints, lowest, pack, popcount, sizes, unp
 from polybn._core.errors import DataError, OptionError, listed
 from polybn._core.jit import inlined, kernel
 from polybn._core.score_table import ScoreTable
-from polybn._data.encoding import Dataset
+from polybn._data.dataset import Dataset
 from polybn._runtime.context import RunContext
 from polybn._scores.base import BDEU_FORM, K2_FORM, Formula, NormalWishart, Score
 

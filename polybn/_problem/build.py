@@ -8,7 +8,8 @@ import numpy as np
 from polybn._core.bitset import pack, sizes
 from polybn._core.errors import ConstraintError, OptionError, listed
 from polybn._core.score_table import ScoreTable, build_table
-from polybn._data.encoding import Data, Dataset
+from polybn._data.dataset import Dataset
+from polybn._data.encoding import Data
 from polybn._data.study import STUDY_OPTIONS, record_study
 from polybn._graph.constraints import Constraints, combined, parent_rules
 from polybn._graph.network import as_names

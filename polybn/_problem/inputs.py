@@ -8,7 +8,8 @@ from typing import TypeGuard
 from polybn._core.errors import OptionError, PolybnWarning
 from polybn._core.files import FilePath, format_suffix
 from polybn._data.covariance import Covariance, code_covariance
-from polybn._data.encoding import DISCRETE, Data, Dataset, as_frame_or_covariance, stated_types
+from polybn._data.dataset import DISCRETE, Dataset
+from polybn._data.encoding import Data, as_frame_or_covariance, stated_types
 from polybn._data.study import STUDY_OPTIONS, code_study, read_study
 from polybn._graph.network import VariableIndex, as_names
 from polybn._problem.local_scores import LocalScores, problem_of, read_scores

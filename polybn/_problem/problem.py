@@ -8,7 +8,7 @@ import numpy as np
 
 from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.score_table import ScoreTable
-from polybn._data.encoding import Dataset
+from polybn._data.dataset import Dataset
 from polybn._data.study import StudyRecord
 from polybn._graph.constraints import Constraints, ParentRules, parent_rules
 from polybn._scores.base import Score, banned_types

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def draw_heat_map(probabilities: pd.DataFrame) -> Picture:
             axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=8, color=ink)
     height = min(1, 3 / side)
     figure.colorbar(mesh, cax=figure.add_axes((1 + 0.15 / side, 1 - height, 0.15 / side, height)), label="probability")
-    return _picture(figure)
+    return Picture(partial(_render, figure))
 
 
 def draw_history(history: Sequence[tuple[float, float, float]]) -> Picture:
@@ -77,7 +78,7 @@ def draw_history(history: Sequence[tuple[float, float, float]]) -> Picture:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#eeeeee")
-    return _picture(figure)
+    return Picture(partial(_render, figure))
 
 
 def _figure(width: float, height: float) -> Any:
@@ -85,15 +86,12 @@ def _figure(width: float, height: float) -> Any:
     return library("matplotlib.figure", "Drawing a chart").Figure(figsize=(width, height), facecolor="white")
 
 
-def _picture(figure: Any) -> Picture:
-    def render(kind: str) -> bytes:
-        import matplotlib
+def _render(figure: Any, kind: str) -> bytes:
+    import matplotlib
 
-        stream = io.BytesIO()
-        with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-            if kind == "svg":  # the text stays text, and the viewer's fonts draw it
-                warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            figure.savefig(stream, format=kind, dpi=144, bbox_inches="tight")
-        return stream.getvalue()
-
-    return Picture(render)
+    stream = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        if kind == "svg":  # the text stays text, and the viewer's fonts draw it
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(stream, format=kind, dpi=144, bbox_inches="tight")
+    return stream.getvalue()

@@ -5,6 +5,7 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from graphlib import TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _FONT = "Helvetica,Arial,sans-serif"
 _MAX_VARIABLES, _MAX_EDGES = 100, 150  # beyond either, a picture is too wide or too tangled for a page
 _MAX_CURVED_EDGES = 400
 _INK = "#333333"
+_pygraphviz = partial(library, "pygraphviz", "Drawing a network")
 _SHAPES: dict[str, dict[str, object]] = {
     "discrete": {"style": "rounded,filled", "fillcolor": "#e8f0fa", "color": "#5b7fa6"},
     "continuous": {"shape": "ellipse", "style": "filled", "fillcolor": "#fdf2dc", "color": "#b58a2e", "margin": 0.04},
@@ -116,7 +118,7 @@ def draw_graph(
     network: Network, strokes: Mapping[Edge, Stroke], legend: Mapping[str, Stroke], centre: Hashable = None
 ) -> Picture:
     """Draw the network with the stroke of each edge, a legend unless that is empty, and `centre` in bold."""
-    pygraphviz = library("pygraphviz", "Drawing a network")
+    _pygraphviz()  # if it is not installed, say so now and not when the picture is shown
     numbers = {name: str(number) for number, name in enumerate(network.variables)}
     row_of = _rows(network)
     lines = [
@@ -152,14 +154,15 @@ def draw_graph(
     for start in range(0, len(alone), height):
         lines += [dot_statement(list(pair), {"style": "invis"}) for pair in pairwise(alone[start : start + height])]
 
-    def render(kind: str) -> bytes:
-        resolution = 'dpi=144; size="200,200";' if kind == "png" else ""  # a PNG has at most 32,767 pixels a side
-        graph = pygraphviz.AGraph(string="\n".join(["digraph network {", resolution, *lines, "}"]))
-        drawn: bytes = graph.draw(format=kind, prog="dot")
-        # Graphviz gives each shape its number as a title, which a browser would show as a tooltip.
-        return re.sub(rb"<title>[^<]*</title>\n", b"", drawn) if kind == "svg" else drawn
+    return Picture(partial(_render, lines))
 
-    return Picture(render)
+
+def _render(statements: list[str], kind: str) -> bytes:
+    resolution = 'dpi=144; size="200,200";' if kind == "png" else ""  # a PNG has at most 32,767 pixels a side
+    graph = _pygraphviz().AGraph(string="\n".join(["digraph network {", resolution, *statements, "}"]))
+    drawn: bytes = graph.draw(format=kind, prog="dot")
+    # Graphviz gives each shape its number as a title, which a browser would show as a tooltip.
+    return re.sub(rb"<title>[^<]*</title>\n", b"", drawn) if kind == "svg" else drawn
 
 
 def _rows(network: Network) -> dict[Hashable, tuple[int, int]]:

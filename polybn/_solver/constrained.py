@@ -15,7 +15,8 @@ from polybn._problem.completeness import require_unpruned
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
-from polybn._solver.engines import IntegerProgram, Plan
+from polybn._solver.base import Plan
+from polybn._solver.engines import IntegerProgram
 from polybn._solver.search import Search, SearchOutcome
 from polybn.lp._ilp.constrained import solve_constrained
 from polybn.lp._ilp.side_constraints import (

@@ -16,8 +16,6 @@ from polybn.dp._dense.maximize import full_budget
 from polybn.dp._dense.pairwise import Budget
 from polybn.dp._engine import require_memory, solve_dp
 
-__all__ = ["ENGINES", "FORMULATIONS", "Engine", "Plan", "Requirement", "engine_for", "requirement_of"]
-
 FORMULATIONS = ("family", "imset")
 _STALL_RUNS = 24
 

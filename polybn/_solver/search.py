@@ -11,8 +11,9 @@ from polybn._core.errors import DataError
 from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import ROUNDING, TOLERANCE, SearchState
 from polybn._runtime.context import RunContext
+from polybn._solver.base import Engine, Plan
 from polybn._solver.components import Component, best_within, single_component, split
-from polybn._solver.engines import Engine, Plan, engine_for
+from polybn._solver.engines import engine_for
 
 History = tuple[tuple[float, float, float], ...]
 

@@ -31,7 +31,7 @@ from polybn._problem.problem import Problem, Specification
 from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import stopped_early
 from polybn._scores.reference import family_score
-from polybn._solver.engines import Plan
+from polybn._solver.base import Plan
 from polybn._solver.search import History, Search, SearchOutcome
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 from polybn._core.bitset import Ints, pack, sizes, unpack
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._core.search_state import ROUNDING, TOLERANCE
-from polybn._data.encoding import Dataset
+from polybn._data.dataset import Dataset
 from polybn._parent_sets.distributed import score_anywhere
 from polybn._parent_sets.request import ScoringRequest
 from polybn._problem.build import build_problem, make_request
@@ -17,8 +17,8 @@ from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
 from polybn._scores.reference import family_score
+from polybn._solver.base import Plan
 from polybn._solver.components import single_component
-from polybn._solver.engines import Plan
 from polybn._solver.search import Search, SearchOutcome, unproved_status
 from polybn.lp._ilp.side_constraints import dominance_margins
 from polybn.lp._ilp.solution_pool import SolutionPool

@@ -12,7 +12,6 @@ from polybn import lp
 CLASSES = {name: value for name, value in release.public_objects().items() if inspect.isclass(value)}
 DATA = release.tables()[0][list("abc")]
 CUT = "c(a,b) + c(a,c) <= 1"
-HOLD_A_FUNCTION = {"polybn.Picture", "polybn.lp.DataVector"}  # their instances cannot be pickled
 
 
 def solved():
@@ -36,6 +35,7 @@ INSTANCES = {
     "polybn.LocalScores": (lambda: polybn.local_scores(DATA), lambda scores: (list(scores), repr(scores))),
     "polybn.MCMC": (lambda: polybn.MCMC(chains=3), state),
     "polybn.Model": (lambda: solved().fit(DATA), lambda model: (repr(model), model.sample(5).to_dict())),
+    "polybn.Picture": (lambda: solved().plot(), lambda picture: picture._repr_svg_()),
     "polybn.PolybnWarning": (lambda: polybn.PolybnWarning("text", code="kind"), lambda w: (w.args, w.code)),
     "polybn.Posterior": (
         lambda: polybn.posterior(DATA),
@@ -46,6 +46,7 @@ INSTANCES = {
     "polybn.TopClasses": (lambda: polybn.top_classes(DATA, k=2), lambda found: [each.to_json() for each in found]),
     "polybn.Verification": (lambda: polybn.verify(DATA), state),
     "polybn.lp.Cluster": (lambda: lp.Cluster(["a", "b"], variables=list("abc")), state),
+    "polybn.lp.DataVector": (lambda: lp.data_vector(DATA), lambda vector: (repr(vector), vector.s, dict(vector.r))),
     "polybn.lp.Face": (lambda: lp.polytope(list("abc")).examine(CUT), state),
     "polybn.lp.Inequality": (lambda: lp.Inequality(CUT), state),
     "polybn.lp.Polyhedron": (lambda: lp.polyhedron(3, "specific"), state),
@@ -62,7 +63,7 @@ def test_a_class_pickles_under_its_public_name(name):
     assert pickle.dumps(CLASSES[name], protocol=0).startswith(f"c{module}\n{short_name}\n".encode())
 
 
-@pytest.mark.parametrize("name", sorted(CLASSES.keys() - HOLD_A_FUNCTION))
+@pytest.mark.parametrize("name", CLASSES)
 def test_an_instance_survives_a_round_trip(name):
     cls = CLASSES[name]
     make, view = INSTANCES.get(name, ((lambda: cls("text")) if issubclass(cls, Exception) else cls, state))
@@ -70,3 +71,11 @@ def test_an_instance_survives_a_round_trip(name):
     copy = pickle.loads(pickle.dumps(instance))
     assert type(copy) is cls
     assert view(copy) == view(instance)
+
+
+def test_a_chart_can_be_drawn_after_a_round_trip():
+    for picture, label in [
+        (solved().plot(kind="history"), "nats"),
+        (polybn.posterior(DATA).plot(kind="heatmap"), "child"),
+    ]:
+        assert label in pickle.loads(pickle.dumps(picture))._repr_svg_()
