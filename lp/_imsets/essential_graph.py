@@ -82,10 +82,8 @@ def markov_equivalent(first: Network, second: Network) -> bool:
 def essential_arrows(imset: dict[Members, Any], names: Names) -> list[Arrow]:
     """List the arrows of the essential graph of a characteristic imset. An undirected edge gives two arrows."""
     parents = _consistent_dag([members for members in imset if len(members) <= 3], names)
-    if (
-        parents is None
-        or characteristic_imset(unchecked_vector(dict.fromkeys(parents.items(), 1), "family", names)) != imset
-    ):
+    families = dict.fromkeys((parents or {}).items(), 1)
+    if parents is None or characteristic_imset(unchecked_vector(families, "family", names)) != imset:
         raise OptionError("This is not the imset of any DAG, so it has no essential graph.")
     number = {name: position for position, name in enumerate(names)}
     numbered = [sorted(number[parent] for parent in parents[name]) for name in names]

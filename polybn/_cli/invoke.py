@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +12,24 @@ from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import stopped_early, supervise
 
 
-def check_output(output: str | None, file: str) -> None:
-    """Fail before the work, and not after it."""
-    if output is None:
-        return
-    target = Path(output).expanduser().resolve()
-    if target == Path(file).expanduser().resolve():
-        raise polybn.OptionError(f"The output {output} is the input file. Choose another name.")
-    if target.is_dir() or not target.parent.is_dir():
-        raise polybn.OptionError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
-    if target.exists() and not target.is_file():
-        raise polybn.OptionError(f"Cannot write {output}: it is not a regular file.")
-    try:
-        tempfile.TemporaryFile(dir=target.parent).close()  # an output is first written as a new file in its folder
-    except OSError as error:
-        raise polybn.OptionError(f"Cannot write {output}: its folder is not writable ({error.strerror}).") from None
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Check, before the work starts, that each output can be written and replaces no input and no other output."""
+    sources, targets = {Path(path).expanduser().resolve() for path in inputs if path}, set()
+    for output in (path for path in outputs if path is not None):
+        target = Path(output).expanduser().resolve()
+        if target in sources:
+            raise polybn.OptionError(f"The output {output} is the input file. Choose another name.")
+        if target in targets:
+            raise polybn.OptionError(f"Two outputs would go to {output}. Give each its own name.")
+        targets.add(target)
+        if target.is_dir() or not target.parent.is_dir():
+            raise polybn.OptionError(f"Cannot write {output}: it is a folder, or its folder does not exist.")
+        if target.exists() and not target.is_file():
+            raise polybn.OptionError(f"Cannot write {output}: it is not a regular file.")
+        try:
+            tempfile.TemporaryFile(dir=target.parent).close()  # an output starts as a new file in its folder
+        except OSError as error:
+            raise polybn.OptionError(f"Cannot write {output}: its folder is not writable ({error.strerror}).") from None
 
 
 def call_with_data(
@@ -38,10 +41,8 @@ def call_with_data(
 
     `check_names` gets the variables' names before the call, and may raise an error.
     """
-    context, name = (
-        RunContext(time_limit=options["time_limit"], progress=options["progress"]),
-        Path(options["file"]).name,
-    )
+    context = RunContext(time_limit=options["time_limit"], progress=options["progress"])
+    name = Path(options["file"]).name
     data = supervise(lambda: read_file(options), context)
     if data is None or context.stop_reason == "interrupted":
         raise stopped_early(context, "reading", "Allow more time.")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import click
 
 from polybn._cli import ERROR
-from polybn._cli.invoke import check_output
+from polybn._cli.invoke import check_outputs
 from polybn._cli.options import Command
 from polybn._core.errors import OptionError, PolybnError
 from polybn._core.files import format_suffix
@@ -87,10 +87,8 @@ class Outputs:
         self.with_constraints, self.full = options.pop("compare_with_constraints"), options.pop("full")
         self.plots = [_split_kind(text, kinds.plots) for text in options.pop("plot")]
         self.exports = [_split_kind(text, kinds.exports) for text in options.pop("export")]
-        _check_paths(
-            [options["file"], self.known, *options["constraints"]],
-            [*others, self.report, *(path for _, path in self.plots + self.exports)],
-        )
+        outputs = [*others, self.report, *(path for _, path in self.plots + self.exports)]
+        check_outputs(outputs, [options["file"], self.known, *options["constraints"]])
         check_smoothing(self.smoothing)
         if self.report:
             check_report_name(self.report)
@@ -179,17 +177,6 @@ class Outputs:
         if self.report:
             yield partial(outcome.report, self.report, known=comparison)
         yield from (partial(plot, *request) for request in self.plots)
-
-
-def _check_paths(sources: list[str | None], paths: list[str | None]) -> None:
-    """Check that each output can be written, and overwrites neither an input nor another output."""
-    targets: set[Path] = set()
-    for path in (path for path in paths if path is not None):
-        for source in filter(None, sources):
-            check_output(path, source)
-        if (target := Path(path).expanduser().resolve()) in targets:
-            raise OptionError(f"Two outputs would go to {path}. Give each its own name.")
-        targets.add(target)
 
 
 def _split_kind(text: str, kinds: tuple[str, ...]) -> tuple[str | None, str]:

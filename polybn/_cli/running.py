@@ -17,7 +17,7 @@ _CONNECTING_SECONDS = 10
 
 
 def running_options(command: Command) -> Command:
-    """Goes directly on the function, which then gets `executor` among its options."""
+    """Add --dry-run and --scheduler. Make this the innermost decorator: the function then gets `executor`."""
 
     @click.option("--dry-run", is_flag=True, help="Only say what each method would need.")
     @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")

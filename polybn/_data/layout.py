@@ -64,9 +64,7 @@ def _count_text_rows(corner: pd.DataFrame) -> int:
         if column.dtype.kind in "iuf":
             tested += column.iloc[:top].notna().to_numpy()
             continue
-        cells = [
-            None if absent else str(cell) for cell, absent in zip(column.tolist(), column.isna().tolist(), strict=True)
-        ]
+        cells = [None if absent else str(cell) for cell, absent in zip(column.tolist(), column.isna(), strict=True)]
         counts = Counter(cell for cell in cells[top:] if cell is not None)
         if (counts and decimal_marks(counts)) or list(counts.values()).count(1) + 1 < _RARE * counts.total():
             for row, cell in enumerate(cells[:top]):
@@ -79,19 +77,18 @@ def _count_text_rows(corner: pd.DataFrame) -> int:
 
 def _starts_with_level_counts(frame: pd.DataFrame) -> bool:
     """Tell whether the first row is above all other codes of each column, and mostly equals their number."""
-    if len(frame) < 10 or frame.shape[1] < 2 or not all(str(cell).isdecimal() for cell in _first_row(frame)):
+    if len(frame) < 10 or frame.shape[1] < 2:
+        return False
+    first_row = [str(cell).removesuffix(".0") for cell in frame.head(1).astype(object).iloc[0]]
+    if not all(map(str.isdecimal, first_row)):
         return False
     exact = 0
-    for count, (_, column) in zip(map(int, _first_row(frame)), frame.items(), strict=True):
+    for count, (_, column) in zip(map(int, first_row), frame.items(), strict=True):
         rest = pd.Series(column.iloc[1:].dropna().unique(), dtype=object)
         if len(rest) > count or (pd.to_numeric(rest, errors="coerce") >= count).any():
             return False
         exact += len(rest) == count
     return 2 * exact > frame.shape[1]
-
-
-def _first_row(frame: pd.DataFrame) -> list[str]:
-    return [str(cell).removesuffix(".0") for cell in frame.head(1).astype(object).iloc[0]]
 
 
 def _ends_with_totals(frame: pd.DataFrame) -> bool:

@@ -91,12 +91,10 @@ def read_arff(path: FilePath, options: ReadOptions, notes: Notes) -> pd.DataFram
         content = arff.loads(read_text(path, options.encoding))
     frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     for name, kind in content["attributes"]:
-        if kind != "STRING":
-            frame[name] = (
-                pd.Categorical(frame[name], [*dict.fromkeys(kind)])
-                if isinstance(kind, list)
-                else frame[name].astype(float)
-            )
+        if isinstance(kind, list):
+            frame[name] = pd.Categorical(frame[name], [*dict.fromkeys(kind)])
+        elif kind != "STRING":
+            frame[name] = frame[name].astype(float)
     return frame
 
 

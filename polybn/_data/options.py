@@ -41,9 +41,7 @@ class ReadOptions:
             raise OptionError(f"header must be True, False or None, not {self.header!r}. {SKIP_ADVICE}")
         whole_number("skip_rows", self.skip_rows, least=0)
         whole_number("footer_rows", self.footer_rows or 0, least=0)
-        if (
-            self.header_rows is not None
-            and whole_number("header_rows", self.header_rows, least=1)
-            and self.header is False
-        ):
-            raise OptionError("header_rows needs a header. Without one, leave out the first rows with skip_rows.")
+        if self.header_rows is not None:
+            whole_number("header_rows", self.header_rows, least=1)
+            if self.header is False:
+                raise OptionError("header_rows needs a header. Without one, leave out the first rows with skip_rows.")

@@ -34,6 +34,7 @@ _TYPED = {
     ".arff": libraries.read_arff,
 }
 _NO_HEADER = "If the file has no header, pass header=False (--no-header)."
+_SEP_ADVICE = "If it has more, name the separator with sep (--sep)."
 _TRANSPOSE = "The table may be transposed: if each row is a variable, pass transpose=True (--transpose)."
 
 
@@ -125,9 +126,7 @@ def read_table(path: FilePath, missing_values: Any = MISSING_VALUES, **given: An
         for name, count in zip(frame, cells.level_counts, strict=False):
             frame[name] = _with_levels(cells.place, name, frame[name], count)
         if frame.shape[1] == 1 and not given.get("sep"):
-            notes.append(
-                ("one-column", f"{path} has one column only. If it has more, name the separator with sep (--sep).")
-            )
+            notes.append(("one-column", f"{path} has one column only. {_SEP_ADVICE}"))
         for code, message in check_layout(frame):
             if code == "second-header" and options.header_rows is None and not options.transpose:
                 raise DataError(f"{cells.place}: {message}")
@@ -149,18 +148,17 @@ def read_cells(path: FilePath) -> list[list[str]]:
 @contextmanager
 def _delimited_text(path: FilePath, options: ReadOptions, notes: Notes) -> Iterator[DelimitedText]:
     advice = "Save it as UTF-8 CSV, or name its encoding with encoding (--encoding)."
-    if format_suffix(path) in _WORKBOOK:
+    suffix = format_suffix(path)
+    if suffix in _WORKBOOK:
         title, sheet = libraries.read_sheet(path, options, notes)
         yield DelimitedText(sheet, f"{path}, sheet {title!r}, row", replace(options, sep=","))
-    elif format_suffix(path) == ".dat":  # any white space separates cells, and comments may stand anywhere
+    elif suffix == ".dat":  # any white space separates cells, and comments may stand anywhere
         text = re.sub(r"(?m)^[ \t]*#.*", "", read_text(path, options.encoding, advice=advice))
         yield DelimitedText(io.StringIO(text if options.sep else text.replace("\t", " ")), f"{path}, line", options)
     else:
         with open_text(path, options.encoding, advice=advice) as stream:
             file = Path(path).expanduser().absolute()
-            is_plain = (
-                file.is_file() and file.suffix.lower() == format_suffix(path) and options.encoding.startswith("utf-8")
-            )
+            is_plain = file.is_file() and file.suffix.lower() == suffix and options.encoding.startswith("utf-8")
             yield DelimitedText(stream, f"{path}, line", options, file if is_plain else None)
 
 

@@ -25,13 +25,9 @@ IF_MISSING = "If that means missing, list it in missing_values (--missing-values
 _MANY_VALUES = 20
 _MANY_IN_FEW_ROWS = 10
 _SYMBOLS = {"*", ".", "..", "-", "--", "–", "—"}  # these mean missing if no other label is a symbol
-_SENTINELS = {sign * (10**digits - less) for sign in (1, -1) for digits in range(2, 10) for less in (1, 2)} | {
-    -9,
-    -99.9,
-    999.9,
-    -999.9,
-    -999.25,
-}
+# Numbers that often stand for a missing value: ±98, ±99, ±998, ±999 and so on, and a few others.
+_NINES = {sign * (10**digits - less) for sign in (1, -1) for digits in range(2, 10) for less in (1, 2)}
+_SENTINELS = _NINES | {-9, -99.9, 999.9, -999.9, -999.25}
 _NUMBER = re.compile(r"[+-]?([0-9][0-9.,]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # A number with a currency, a percent sign, or marks between its thousands.
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?-?[0-9][0-9.,'’\s]*[$€£¥%]?[-)]?")
@@ -65,10 +61,8 @@ def check_spelling(labels: Sequence[Hashable]) -> Finding:
         if other != text:
             same_letters = other.casefold() == text.casefold()
             advice = "read the file with ignore_case=True (--ignore-case)" if same_letters else "spell them alike"
-            return (
-                "similar-levels",
-                f"has both {other!r} and {text!r}, which count as two levels. If they are one, {advice}.",
-            )
+            finding = f"has both {other!r} and {text!r}, which count as two levels. If they are one, {advice}."
+            return "similar-levels", finding
     return None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from polybn._core.errors import DataError
 from polybn._core.files import FilePath, read_text
 from polybn._core.optional import library
-from polybn._formats.escaping import for_bif, for_model_string, restore_names
+from polybn._formats.escaping import for_bif, restore_names
 from polybn._formats.result_json import read_result
 from polybn._graph.network import Network, from_arcs
 
@@ -18,11 +18,6 @@ _FAMILY = r"\[([^][|:]+)(?:\|([^][|]+))?\]\s*"  # [child] or [child|parent:paren
 def read_saved_result(path: FilePath, variables: Sequence[Hashable]) -> Network:
     """Read the DAG of a result that `Result.save` wrote."""
     return read_result(path).network.directed()
-
-
-def read_model_string(path: FilePath, variables: Sequence[Hashable]) -> Network:
-    """Read a file that holds a model string of bnlearn."""
-    return restore_names(from_model_string(read_text(path), str(path)), variables, for_model_string)
 
 
 def read_graphml(path: FilePath, variables: Sequence[Hashable]) -> Network:

@@ -64,8 +64,6 @@ def arcs_of(left: Hashable, arrow: str, right: Hashable, source: str) -> list[Ed
 
 def _from_cells(cells: list[list[str]], variables: Sequence[Hashable], source: str) -> Network:
     """Tell the layout of a file from its cells."""
-    if not cells:
-        raise DataError(f"{source} holds no table.")
     names = {str(name).strip() for name in variables}
     # A title is a single cell in the first column, above rows with more cells.
     first = next((number for number, row in enumerate(cells) if any(row[1:]) or row[0] in names), 0)

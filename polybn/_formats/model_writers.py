@@ -43,9 +43,8 @@ def model_json(model: FittedNetwork) -> str:
         names, states = renaming.spell(model.network.variables, _for_regression), renaming.spell_levels(model.levels)
     distributions: dict[str, dict[str, Any]] = {}
     for cpd in model.cpds:
-        entry: dict[str, Any] = {
-            "parents": [names[parent] for parent in (*cpd.discrete_parents, *cpd.continuous_parents)]
-        }
+        parents = (*cpd.discrete_parents, *cpd.continuous_parents)
+        entry: dict[str, Any] = {"parents": [names[parent] for parent in parents]}
         if isinstance(cpd, RegressionCPD):
             entry |= _regression_entry(cpd, names, states)
         elif cpd.continuous:

@@ -15,8 +15,8 @@ from collections.abc import Hashable, Sequence
 
 from polybn._core.errors import DataError
 from polybn._core.files import FilePath, read_text
-from polybn._formats.escaping import Renaming, printable, restore_names
-from polybn._formats.graph_readers import read_model_string
+from polybn._formats.escaping import Renaming, for_model_string, printable, restore_names
+from polybn._formats.graph_readers import from_model_string
 from polybn._formats.graph_tables import ARROW, arcs_of
 from polybn._graph.network import Network, from_arcs
 
@@ -39,7 +39,7 @@ def read(path: FilePath, variables: Sequence[Hashable]) -> Network:
     """Read Tetrad's graph text, or else a model string, since files of both kinds end in .txt."""
     text = read_text(path)
     if text.lstrip().startswith("["):
-        return read_model_string(path, variables)
+        return restore_names(from_model_string(text, str(path)), variables, for_model_string)
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
     headings = [line for _, line in lines]
     if _NODES not in headings or headings[(start := headings.index(_NODES)) + 2 :][:1] != [_EDGES]:

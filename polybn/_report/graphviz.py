@@ -139,10 +139,8 @@ def draw_graph(
             look |= {"penwidth": 3, "color": _INK}
         lines.append(dot_statement([number], look))
     for parent, child in network.edges:
-        look = {
-            **strokes[parent, child]._asdict(),
-            "dir": "none" if (parent, child) in network.undirected else "forward",
-        }
+        look = strokes[parent, child]._asdict()
+        look["dir"] = "none" if (parent, child) in network.undirected else "forward"
         # Graphviz puts a child below its parent. An edge that goes up must not count, or it could reorder the rows.
         if row_of and row_of[parent] > row_of[child]:
             look["constraint"] = "false"
@@ -191,9 +189,8 @@ def _row_statements(row_of: Mapping[Hashable, tuple[int, int]], numbers: Mapping
     lines = []
     for row, names in members.items():
         text = "" if row[1] else f"layer {row[0]}"
-        lines.append(
-            dot_statement([str(row)], {"label": text, "shape": "none", "fontsize": 11, "fontcolor": "#777777"})
-        )
+        look = {"label": text, "shape": "none", "fontsize": 11, "fontcolor": "#777777"}
+        lines.append(dot_statement([str(row)], look))
         lines.append(f'{{rank=same; "{row}"; {"; ".join(names)}}}')
     invisible = {"style": "invis", "weight": 100}
     return lines + [dot_statement([str(upper), str(lower)], invisible) for upper, lower in pairwise(members)]

@@ -34,9 +34,9 @@ main { padding: 0 1em; }
 h1 { font-size: 1.6em; }
 h2 { font-size: 1.2em; margin-top: 1.8em; }
 """
-_CAUSES = (
-    "An edge shows dependence in this table, and need not be a cause. A common cause that is not in the table, the "
-    "way that the rows were selected, or too few rows can add an edge or turn it round."
+CAUSES_NOTE = (
+    '<p class="note">An edge shows dependence in this table, and need not be a cause. A common cause that is not in '
+    "the table, the way that the rows were selected, or too few rows can add an edge or turn it round.</p>"
 )
 _NO_LIBRARY = '<p class="note" data-missing>'
 
@@ -98,11 +98,6 @@ def data_note(settings: Mapping[str, Any]) -> str:
     name, rows = settings.get("data"), settings.get("rows")
     words = [text for text in (name, rows and counted(rows, "row")) if text]
     return f"<p>Data: {_text(', '.join(words))}.</p>" if words else ""
-
-
-def causes_note() -> str:
-    """Return the reminder that an edge need not be a cause."""
-    return note(_CAUSES)
 
 
 def section(heading: str, body: str) -> str:

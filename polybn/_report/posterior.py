@@ -11,8 +11,8 @@ from polybn._formats.posterior_json import PosteriorRecord
 from polybn._graph.network import Edge, Network
 from polybn._report import html
 from polybn._report.charts import MAX_NAMED, draw_heat_map
+from polybn._report.facts import parents_fact, study_facts, time_fact
 from polybn._report.network import network_figure
-from polybn._report.study import study_facts
 from polybn._report.text import FULL_ADVICE, lines_shown
 
 MIN_IN_TABLE = 0.05  # the least probability of an edge in the HTML table
@@ -25,11 +25,9 @@ _PRIORS = {
 
 def summary(posterior: PosteriorRecord, at_limit: Sequence[Hashable]) -> tuple[str, dict[str, str]]:
     """Return a title and labelled facts. `at_limit` names the variables that probably reach their parent limit."""
-    settings, limit = posterior.settings, posterior.settings["max_parents"]
+    settings, prior = posterior.settings, posterior.settings["parent_prior"]
     title = "Exact edge probabilities" if posterior.exact else "APPROXIMATE edge probabilities, by MCMC"
-    weights = "parent sets: " + (
-        settings["parent_prior"] if isinstance(settings["parent_prior"], str) else "edge weights"
-    )
+    weights = f"parent sets: {prior if isinstance(prior, str) else 'edge weights'}"
     if settings.get("order_prior", "uniform") != "uniform":
         weights += f"; predecessors: {settings['order_prior']}"
     facts = {"prior": f"{_PRIORS[posterior.over]} ({weights})", "score": settings["score"] or "from a score file"}
@@ -41,14 +39,10 @@ def summary(posterior: PosteriorRecord, at_limit: Sequence[Hashable]) -> tuple[s
     if posterior.r_hat is not None:
         convergence = f"R-hat {posterior.r_hat:.3f}, {posterior.effective_draws:,.0f} effective draws"
         facts["chains"] = f"{settings['chains']}, {convergence}"
-    if limit is None:
-        facts["parents"] = "no limit" if settings["score"] else "as in the score file"
-    else:
-        facts["parents"] = "limited per variable" if isinstance(limit, dict) else f"at most {limit}"
+    facts["parents"] = parents_fact(settings)
     if at_limit:
         facts["parents"] += f"; probably reached by {listed(at_limit)}"
-    stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in posterior.times.items())
-    facts["time"] = f"{sum(posterior.times.values()):.2f} s ({stages})"
+    facts["time"] = time_fact(posterior.times)
     return f"{title}: {len(posterior.variables):,} variables", facts
 
 

@@ -9,8 +9,8 @@ from polybn._graph.network import Network, counted
 from polybn._graph.parts import degrees
 from polybn._report import html
 from polybn._report.charts import draw_history
+from polybn._report.facts import parents_fact, study_facts, time_fact
 from polybn._report.network import network_figure
-from polybn._report.study import study_facts
 from polybn._report.text import FULL_ADVICE, MAX_LINES, joined, lines_shown
 
 _STOP_REASONS = {"time_limit": "the time limit", "memory_limit": "the memory limit", "interrupted": "an interrupt"}
@@ -49,16 +49,12 @@ def facts(result: ResultRecord, *, full: bool = False) -> dict[str, str]:
     lines |= study_facts(settings)
     if result.network.types:
         lines["types"] = result.network.type_counts()
-    if (limit := settings["max_parents"]) is None:
-        lines["parents"] = "no limit" if settings["score"] else "as in the score file"
-    else:
-        lines["parents"] = "limited per variable" if isinstance(limit, dict) else f"at most {limit}"
+    lines["parents"] = parents_fact(settings)
     if result.at_limit:
         lines["parents"] += f"; reached by {listed(result.at_limit)}, so a higher limit may score better"
     if len(result.network.variables) > MAX_LINES and result.network.edges:
         lines["edges"] = _edge_counts(result.network)
-    stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.times.items())
-    lines["time"] = f"{sum(result.times.values()):.2f} s ({stages})"
+    lines["time"] = time_fact(result.times)
     return lines
 
 
@@ -121,7 +117,7 @@ def report_sections(result: ResultRecord, comparison: str) -> list[str]:
     """Return the sections of a report. `comparison` is a section, or empty."""
     sections = [
         html.warnings_section(result.warnings),
-        html.section("Network", network_figure(result.network, _caption(result.network)) + html.causes_note()),
+        html.section("Network", network_figure(result.network, _caption(result.network)) + html.CAUSES_NOTE),
         comparison,
         html.section("Variables", html.variables_table(result.network)),
     ]

@@ -45,11 +45,8 @@ class Estimate:
         return f"<Estimate: {self.families:,} families of {self.variables} variables>"
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.families:,} families of {self.variables} variables with at most {self.max_parents} parents",
-            "",
-        ]
-        lines.append(f"  {'':<10}{'memory':>12}{'pieces':>12}{'time':>18}")
+        title = f"{self.families:,} families of {self.variables} variables with at most {self.max_parents} parents"
+        lines = [title, "", f"  {'':<10}{'memory':>12}{'pieces':>12}{'time':>18}"]
         for name, row in self.methods.iterrows():
             time = "" if math.isnan(row["seconds"]) else format_seconds(row["seconds"])
             numbers = f"{format_bytes(int(row['memory'])):>12}{row['pieces']:>12,}{time:>18}"

@@ -15,7 +15,8 @@ from polybn._core.bitset import Flags, Floats, Ints, unpack
 from polybn._core.errors import OptionError, unknown, whole_number
 from polybn._core.files import FilePath, format_suffix, write_text
 from polybn._core.public import public
-from polybn._data.encoding import Data, Dataset, Types, as_frame
+from polybn._data.dataset import Dataset
+from polybn._data.encoding import Data, Types, as_frame
 from polybn._data.study import Interventions, RowValues, study_for_fit
 from polybn._formats.graph_writers import matrix_csv
 from polybn._formats.posterior_json import PosteriorRecord, posterior_json
@@ -432,7 +433,7 @@ class Posterior:
             html.data_note(self.settings),
             html.summary(*self._summary()),
             html.warnings_section(self.warnings),
-            html.section("Probable edges", probable_edges_figure(network) + html.causes_note()),
+            html.section("Probable edges", probable_edges_figure(network) + html.CAUSES_NOTE),
             html.section("All edges", heat_map_figure(self.edges) + self._edge_table()),
             comparison_section(self, known),
             html.section("Variables", html.variables_table(network)),
@@ -512,13 +513,8 @@ class Posterior:
         return unpack(self._problem.table.masks[choice], len(choice)).T
 
     def _graph(self, edges: Flags) -> "nx.DiGraph[Any]":
-        import networkx as nx
-
-        graph: nx.DiGraph[Any] = nx.DiGraph()
         names = self._problem.names
-        graph.add_nodes_from(names)
-        graph.add_edges_from((names[parent], names[child]) for parent, child in np.argwhere(edges).tolist())
-        return graph
+        return Network(names, tuple((names[tail], names[head]) for tail, head in np.argwhere(edges).tolist())).graph()
 
     def _by_pair(self, values: Floats) -> pd.DataFrame:
         labels = pd.Index(self._problem.names, tupleize_cols=False)

@@ -41,9 +41,8 @@ def workers_of(executor: Executor, threads: int, memory: int, is_limit: bool) ->
         least = min((memory if is_limit else _DASK_FRACTION * limit or memory) / slots for slots, limit in usable)
         return Workers(sum(slots for slots, _ in usable), threads, int(least))
     slots = worker_count(executor)
-    return Workers(
-        slots, threads, memory if is_limit and not isinstance(executor, ThreadPoolExecutor) else memory // slots
-    )
+    is_shared = not is_limit or isinstance(executor, ThreadPoolExecutor)
+    return Workers(slots, threads, memory // slots if is_shared else memory)
 
 
 def worker_count(executor: Executor) -> int:

@@ -15,6 +15,7 @@ _MEMORY_FILES = {
 
 
 def usable_cores() -> int:
+    """Count the cores that this process may run on."""
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
 

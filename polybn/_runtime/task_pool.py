@@ -67,15 +67,11 @@ class TaskPool(Generic[Shared]):
         assert executor is not None
         pending: deque[Future[Outcome]] = deque()
         local_contexts: list[RunContext] = []
+        new_context = partial(RunContext, memory_limit=context.workers.memory, threads=context.workers.threads)
         try:
             for task in tasks:
                 seconds_left = max(context.deadline - time.monotonic(), 0.0)
-                limits = {
-                    "time_limit": seconds_left,
-                    "memory_limit": context.workers.memory,
-                    "threads": context.workers.threads,
-                }
-                start: Callable[[], RunContext] = partial(RunContext, **limits)
+                start: Callable[[], RunContext] = partial(new_context, time_limit=seconds_left)
                 if isinstance(executor, ThreadPoolExecutor):  # a task in this process can be stopped while it runs
                     local_contexts.append(start())
                     start = partial(local_contexts.__getitem__, len(local_contexts) - 1)

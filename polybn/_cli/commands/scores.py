@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import polybn
-from polybn._cli.invoke import call_with_data, check_output
+from polybn._cli.invoke import call_with_data, check_outputs
 from polybn._cli.options import shared_options
 from polybn._cli.running import running_options
 from polybn._problem.local_scores import problem_of
@@ -20,7 +20,7 @@ from polybn._problem.local_scores import problem_of
 @running_options
 def scores(output: str | None, numbered: bool, as_json: bool, **options: Any) -> int:
     """Compute the table of local scores."""
-    check_output(output, options["file"])
+    check_outputs([output], [options["file"]])
     table, _ = call_with_data(polybn.local_scores, options)
     if output:
         table.write(output, numbered=numbered)

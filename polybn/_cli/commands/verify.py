@@ -27,5 +27,6 @@ def verify(as_json: bool, **options: Any) -> int:
     results = {name: json.loads(result.to_json()) for name, result in runs(both).items()}
     document = json.dumps({"agree": both.agree, **results}, ensure_ascii=False) if as_json else None
     failed = outputs.deliver(both, data, document, network=better_result(both))
-    interrupted = any(result["status"] == "interrupted" for result in results.values())
-    return failed if both.agree else INTERRUPTED if interrupted else NOT_VERIFIED
+    if both.agree:
+        return failed
+    return INTERRUPTED if any(result["status"] == "interrupted" for result in results.values()) else NOT_VERIFIED

@@ -1,4 +1,4 @@
-"""The counts, weights and interventions of a run, in words."""
+"""The lines that the summaries of a result and of a posterior have in common."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,6 +21,19 @@ def study_facts(settings: Mapping[str, Any]) -> dict[str, str]:
         source = _named("interventions", settings["interventions"])
         facts["targets"] = f"{listed(targets) if targets else 'none of the variables'} ({source})"
     return facts
+
+
+def parents_fact(settings: Mapping[str, Any]) -> str:
+    """Describe the parent limit."""
+    if (limit := settings["max_parents"]) is None:
+        return "no limit" if settings["score"] else "as in the score file"
+    return "limited per variable" if isinstance(limit, dict) else f"at most {limit}"
+
+
+def time_fact(times: Mapping[str, float]) -> str:
+    """Give the total time, and that of each stage."""
+    stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in times.items())
+    return f"{sum(times.values()):.2f} s ({stages})"
 
 
 def _named(option: str, column: object) -> str:
