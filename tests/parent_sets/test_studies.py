@@ -176,3 +176,13 @@ def test_a_score_function_gets_the_rows_of_the_child_but_no_weights():
     assert seen == {"a": ("xz", ["a", "b"]), "b": ("wxz", ["a", "b"])}
     with pytest.raises(polybn.OptionError, match="cannot take counts, weights"):
         polybn.solve(frame, score=score, interventions="set", counts=[1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("score", ["bic", "bdeu", "fnml"])
+def test_the_check_allows_for_the_rounding_of_one_huge_count(score):
+    """Rare events: the score is small, but it is a difference of terms near 1e13."""
+    frame = pd.DataFrame(np.random.default_rng(0).random((60, 5)) < 0.3)
+    frame.iloc[0] = False
+    result = polybn.solve(frame, score=score, counts=[10**12] + [1] * 59)
+    assert result.status == "optimal"
+    assert -1e4 < result.score < 0
