@@ -83,6 +83,14 @@ def test_an_error_is_one_plain_line(arguments, cause, capsys):
     assert err.startswith("Error: ") and cause in err
 
 
+def test_ess_without_a_score_works_for_a_posterior_and_its_dry_run(capsys):
+    arguments = ["posterior", ASIA, "--ess", 2, "--max-parents", 1, "--json"]
+    assert json.loads(run(capsys, *arguments)[1])["settings"]["score"] == str(polybn.BDeu(ess=2))
+    code, printed, _ = run(capsys, *arguments, "--dry-run")
+    assert code == 0
+    assert json.loads(printed)["families"] == 8 * 8
+
+
 def test_a_warning_is_one_plain_line(capsys, tmp_path):
     (tmp_path / "t.csv").write_text("A,K\n0,a\n1,a\n")
     assert (

@@ -1,17 +1,28 @@
 """`polybn posterior`."""
 
+import functools
 from typing import Any
 
 import click
 
 import polybn
 from polybn._cli.invoke import call_with_data
-from polybn._cli.options import seed_option, shared_options
+from polybn._cli.options import Command, seed_option, shared_options
 from polybn._cli.outputs import POSTERIOR, Outputs, output_options
 from polybn._cli.running import running_options
 from polybn._posterior.devices import DEVICES
 from polybn._posterior.mcmc.chains import MCMC
 from polybn._posterior.methods import ENGINES, OVER
+
+
+def _ess_selects_bdeu(command: Command) -> Command:
+    """Let --ess without --score mean bdeu, also in a dry run, which does not call the command's function."""
+
+    @functools.wraps(command)
+    def run(score: str | None, **options: Any) -> int:
+        return command(score="bdeu" if score is None and options["ess"] is not None else score, **options)
+
+    return run
 
 
 @click.command()
@@ -26,6 +37,7 @@ from polybn._posterior.methods import ENGINES, OVER
 @output_options(POSTERIOR)
 @shared_options
 @seed_option
+@_ess_selects_bdeu
 @running_options
 def posterior(as_json: bool, **options: Any) -> int:
     """Give the probability of every edge. The default score is bdeu, or standardised bge for continuous data."""
@@ -35,7 +47,5 @@ def posterior(as_json: bool, **options: Any) -> int:
         options["method"] = MCMC(**sampling)
     elif sampling:
         raise polybn.OptionError("--chains, --draws and --layer-size go with --method mcmc.")
-    if options["score"] is None and options["ess"] is not None:
-        options["score"] = "bdeu"
     post, data = call_with_data(polybn.posterior, options, outputs.check_names)
     return outputs.deliver(post, data, post.to_json() if as_json else None)
