@@ -30,9 +30,8 @@ def full_work(table: ScoreTable, context: RunContext) -> float:
     budget = maximize.full_budget(table.variables, table.families, context)
     if not (budget.fits and context.allows_duration(budget.seconds)):
         return math.inf
-    alone = maximize.full_budget(
-        table.variables, table.families, RunContext(memory_limit=context.memory_limit, threads=1)
-    )
+    one_thread = RunContext(memory_limit=context.memory_limit, threads=1)
+    alone = maximize.full_budget(table.variables, table.families, one_thread)
     return (alone if alone.fits else budget).work
 
 

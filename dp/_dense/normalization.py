@@ -42,9 +42,8 @@ def normalised(log_weights: LogWeights) -> tuple[LogWeights, float]:
     tops = log_weights.log_order_prior.max(axis=1, keepdims=True, initial=-np.inf)
     if (shift := math.fsum([*shifts, *tops.ravel()])) == -math.inf:
         return log_weights, shift
-    return log_weights._replace(
-        logs=log_weights.logs - shifts[log_weights.children()], log_order_prior=log_weights.log_order_prior - tops
-    ), shift
+    logs, log_order_prior = log_weights.logs - shifts[log_weights.children()], log_weights.log_order_prior - tops
+    return log_weights._replace(logs=logs, log_order_prior=log_order_prior), shift
 
 
 def log_sum_by_group(logs: Floats, firsts: Ints) -> Floats:
@@ -78,10 +77,8 @@ def combined(pieces: Iterable[Sums]) -> Sums:
         if piece.log_total > -math.inf:
             top = max(log_total, piece.log_total)
             old, new = math.exp(log_total - top), math.exp(piece.log_total - top)
-            log_total, probabilities = (
-                top + math.log(old + new),
-                (old * probabilities + new * piece.probabilities) / (old + new),
-            )
+            log_total = top + math.log(old + new)
+            probabilities = (old * probabilities + new * piece.probabilities) / (old + new)
     return Sums(log_total, probabilities, None, tuple(logs))
 
 

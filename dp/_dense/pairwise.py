@@ -125,9 +125,8 @@ class Budget(NamedTuple):
             memory = "GPU memory" if self.gpus else "memory"
             raise MemoryLimitError(f"{need} of {memory}{smallest}, and {room} is left for it. {advice}")
         if not context.allows_duration(self.seconds):
-            cost = (
-                self.describe_split(what) if self.split.pairs else f"{need} and roughly {format_seconds(self.seconds)}."
-            )
+            whole = f"{need} and roughly {format_seconds(self.seconds)}."
+            cost = self.describe_split(what) if self.split.pairs else whole
             raise MemoryLimitError(f"{cost} {advice} To run it all the same, give a time_limit that is longer, or inf.")
 
 

@@ -102,9 +102,8 @@ def _separate(
         terms = imset_terms(table.subset(point.families))
         over = [members for members, own in terms.items() if point.support.weights[own].sum() > 1 + _VIOLATION]
         flags = np.array([np.isin(np.arange(table.variables), list(bits_of(members))) for members in over], dtype=bool)
-        cuts = cuts.joined(
-            ClusterCuts(pack(flags.reshape(-1, table.variables)), np.array([m.bit_count() - 1 for m in over], int))
-        )
+        ks = np.array([members.bit_count() - 1 for members in over], dtype=np.int64)
+        cuts = cuts.joined(ClusterCuts(pack(flags.reshape(-1, table.variables)), ks))
     max_k = 1 if "cluster" in kinds else 0
     if "k-cluster" in kinds:
         max_k = int(np.diff(point.support.parent_starts).max())  # the size of the largest parent set

@@ -11,6 +11,7 @@ Equivalent networks are one point here, so the search never branches between the
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,10 +62,8 @@ class ImsetModel(FamilyModel):
         if self.binary:
             return super().chosen(solution)
         names = tuple(range(self.table.variables))
-        values = (self.scip.getSolVal(solution, variable) for variable in self.cut_variables)
-        imset: dict[Members, Any] = {
-            members: 1 for members, value in zip(self._sets, values, strict=True) if value > 0.5
-        }
+        is_one = [self.scip.getSolVal(solution, variable) > 0.5 for variable in self.cut_variables]
+        imset: dict[Members, Any] = dict.fromkeys(compress(self._sets, is_one), 1)
         into = np.zeros((len(names), len(names)), dtype=bool)
         for parent, child in essential_arrows(imset, names):
             into[child, parent] = True  # type: ignore[index]

@@ -57,11 +57,11 @@ class Vector(Mapping[Key, Number]):
         (0.5, 0)
     """
 
+    _entries: dict[Key, Number]
+
     def __init__(self, entries: Mapping[Any, Number], *, space: Space, variables: Variables) -> None:
         self.space, self.variables = as_space(space), as_variables(variables)
-        self._entries: dict[Key, Number] = nonzero_sums(
-            (as_key(key, space), as_number(value)) for key, value in entries.items()
-        )
+        self._entries = nonzero_sums((as_key(key, space), as_number(value)) for key, value in entries.items())
         self._check_names(self._entries)
 
     def _check_names(self, keys: Iterable[Key]) -> None:

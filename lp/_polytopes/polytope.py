@@ -225,9 +225,7 @@ def transformation(variables: Variables, *, space: Space = "characteristic") -> 
         raise OptionError(f"The matrix can be built for at most {_MAX_MATRIX_VARIABLES} variables, not {len(names)}.")
     sets, families = subsets(names, 1), all_keys("family", names)
     if space == "standard":
-        entries = [
-            [(members == parents) - (members == parents | {child}) for child, parents in families] for members in sets
-        ]
+        entries = [[(row == parents) - (row == parents | {child}) for child, parents in families] for row in sets]
     else:
-        entries = [[int(child in members <= parents | {child}) for child, parents in families] for members in sets]
+        entries = [[int(child in row <= parents | {child}) for child, parents in families] for row in sets]
     return pd.DataFrame(entries, index=pd.Index(sets), columns=pd.Index(families, tupleize_cols=False))

@@ -84,9 +84,8 @@ def factor_budget(
 ) -> Budget:
     """Choose a split for the DP over one factor, and predict its cost. It runs on `gpus`, if these are given."""
     inside = factorization.allowed[np.ix_(members, members)]
-    most = count_families(
-        ParentRules(inside, np.zeros_like(inside)), np.minimum(factorization.limits[members], inside.sum(1))
-    )
+    limits = np.minimum(factorization.limits[members], inside.sum(axis=1))
+    most = count_families(ParentRules(inside, np.zeros_like(inside)), limits)
     families, threads = min(most, factorization.families), context.workers.threads
     if gpus:
         from polybn.dp._gpu.planning import gpu_budget

@@ -24,10 +24,8 @@ def edge_probabilities(table: ScoreTable, family_probabilities: Floats) -> Float
     """
     octets = table.masks.view(np.uint8)[:, : -(-table.variables // 8)]
     bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
-    cells = 256 * table.children()
-    tallies = [
-        np.bincount(cells + column, family_probabilities, 256 * table.variables).reshape(-1, 256) for column in octets.T
-    ]
+    offsets, length = 256 * table.children(), 256 * table.variables
+    tallies = [np.bincount(offsets + column, family_probabilities, length).reshape(-1, 256) for column in octets.T]
     probabilities: Floats = np.hstack([tally @ bits for tally in tallies])[:, : table.variables].T.clip(0, 1)
     return probabilities
 

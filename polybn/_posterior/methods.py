@@ -11,7 +11,7 @@ OVER = ("orders", "dags")
 ENGINES: dict[str, type[PosteriorEngine]] = {"exact": ExactEngine, "mcmc": MCMCEngine}
 
 
-def make_engine(method: object, over: str, order_prior: OrderPrior, device: str = "cpu") -> PosteriorEngine:
+def make_engine(method: object, over: str, order_prior: OrderPrior, device: str) -> PosteriorEngine:
     """Validate these arguments of `polybn.posterior`, and create the engine that they select."""
     if over not in OVER:
         raise unknown("value of over", over, OVER)

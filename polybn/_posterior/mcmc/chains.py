@@ -20,7 +20,6 @@ from polybn._posterior.order_prior import OrderPrior
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import MCMC_BYTES_PER_DRAWN_FAMILY, POSTERIOR_BYTES_PER_FAMILY
 from polybn._runtime.task_pool import task_pool
-from polybn.dp._dense.normalization import log_sum_by_group
 
 _MAX_LAYER_SIZE = 16
 _MAX_R_HAT, _MIN_EFFECTIVE_DRAWS = 1.05, 100
@@ -157,7 +156,7 @@ class MCMCEngine:
     def log_expectation(self, log_factors: Floats, context: RunContext) -> float:
         """Average the product over the kept draws."""
         logs = log_factors[self.networks].sum(axis=1)
-        return float(log_sum_by_group(logs, np.zeros(1, dtype=np.int64))[0]) - math.log(len(logs))
+        return float(np.logaddexp.reduce(logs)) - math.log(len(logs))
 
     def ancestor_probabilities(self, context: RunContext) -> Floats:
         """Refuse, because draws give no exact probabilities."""
