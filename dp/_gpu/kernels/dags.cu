@@ -178,8 +178,9 @@ __device__ inline double sum_supersets(const Wide* column, Set free, Wide weight
         double sum = 0;
 #pragma unroll
         for (int index = 0; index < INNER; index++) {
-            double term = to_double(product * inner_products[index] * column[unsigned(outer) | offsets[index]]);
-            if (index == 0 && step == 0) term = 0;  // this block's own row, which still holds F
+            Wide after = column[unsigned(outer) | offsets[index]];
+            if (index == 0 && step == 0) after = zero();  // this block's own row, which still holds F
+            double term = to_double(product * inner_products[index] * after);
             inner_sums[index] += term;
             sum += term;
         }
