@@ -31,7 +31,7 @@ _LOW_VARIABLES = 5
 _THREADS = 256
 _ANCESTOR_UNITS = 2.0**60
 
-# A launch has enough thread blocks to fill a large GPU several times, and ends within about half a second on one.
+# A launch has enough thread blocks to fill a large GPU several times, but few enough terms to keep Ctrl-C prompt.
 _MIN_BLOCKS = 2**11
 _TERMS_PER_LAUNCH = 2**38
 _MAX_PARTIAL_TILES = 2**14
