@@ -5,7 +5,8 @@ An outcome is what the command's library function returned: a result, a verifica
 
 import json
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache, partial
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,17 +78,18 @@ def output_options(kinds: Kinds) -> Callable[[Command], Command]:
 class Outputs:
     """The files that a command was asked for."""
 
-    def __init__(self, options: dict[str, Any], kinds: Kinds, *others: str | None) -> None:
+    def __init__(self, options: dict[str, Any], kinds: Kinds, output: str | None = None) -> None:
         """Remove the output flags from `options`, and check them before the search, so that no work is lost.
 
-        `others` are the paths that the command writes itself.
+        `output` is where to save the result, if anywhere.
         """
+        self.output = output
         self.report, self.known, self.smoothing = (options.pop(name) for name in ("report", "known", "smoothing"))
         self.around, self.part = options.pop("around"), options.pop("part")
         self.with_constraints, self.full = options.pop("compare_with_constraints"), options.pop("full")
         self.plots = [_split_kind(text, kinds.plots) for text in options.pop("plot")]
         self.exports = [_split_kind(text, kinds.exports) for text in options.pop("export")]
-        outputs = [*others, self.report, *(path for _, path in self.plots + self.exports)]
+        outputs = [output, self.report, *(path for _, path in self.plots + self.exports)]
         check_outputs(outputs, [options["file"], self.known, *options["constraints"]])
         check_smoothing(self.smoothing)
         if self.report:
@@ -115,68 +117,55 @@ class Outputs:
         if self.around is not None:
             match([self.around], names, "variable for --around:")
 
-    def deliver(
-        self,
-        outcome: Any,
-        data: Any,
-        as_json: str | None,
-        *,
-        network: Any = None,
-        first: Sequence[Callable[[], object]] = (),
-    ) -> int:
+    def deliver(self, outcome: Any, data: Any, as_json: str | None, *, network: Any = None) -> int:
         """Print the outcome, or its JSON if that is given, and write the files. Return 0 or the code of an error.
 
         If one output fails, the others are still written. Exports and pictures show `network`, which is the outcome
-        by default. `first` are further steps, such as saving the result, to run before the other files are written.
+        by default.
         """
         network = outcome if network is None else network
-        failures: list[str] = []
-
-        def attempt(step: Callable[[], Any]) -> Any:
-            try:
-                return step()
-            except PolybnError as error:
-                failures.append(str(error))
-                return None
-
-        comparison = None
+        model = cache(lambda: network.fit(data, smoothing=self.smoothing))
+        comparison, failures = None, list[str]()
         if self.known:
             constraints = network.settings["constraints"] if self.with_constraints else None
-            comparison = attempt(partial(compare, network, Path(self.known), constraints=constraints))
+            with _recording(failures):
+                comparison = compare(network, Path(self.known), constraints=constraints)
         click.echo(_printed(outcome, as_json, comparison, "full" if self.full else ""))
-        for step in (*first, *self._steps(outcome, network, data, comparison)):
-            attempt(step)
+        if self.output:
+            with _recording(failures):
+                outcome.save(self.output)
+        for kind, path in self.exports:
+            with _recording(failures):
+                if export_format(path).write_model:
+                    model().export(path)
+                elif kind == "cpdag":
+                    network.export(path, kind=kind)
+                else:
+                    network.export(path)
+        if self.report:
+            with _recording(failures):
+                outcome.report(self.report, known=comparison)
+        for kind, path in self.plots:
+            part = {} if kind == "history" else {"around": self.around, "part": self.part or "neighbours"}
+            with _recording(failures):
+                if kind is None:
+                    network.plot(**part).save(path)
+                elif kind != "difference":
+                    network.plot(kind=kind, **part).save(path)
+                elif comparison:
+                    comparison.plot(**part).save(path)
         for failure in dict.fromkeys(failures):
             click.echo(f"Error: {failure}", err=True)
         return ERROR if failures else 0
 
-    def _steps(
-        self, outcome: Any, network: Any, data: Any, comparison: Comparison | None
-    ) -> Iterator[Callable[[], object]]:
-        """Yield a function that writes each file."""
-        model = cache(lambda: network.fit(data, smoothing=self.smoothing))
 
-        def export(kind: str | None, path: str) -> None:
-            if export_format(path).write_model:
-                model().export(path)
-            elif kind == "cpdag":
-                network.export(path, kind=kind)
-            else:
-                network.export(path)
-
-        def plot(kind: str | None, path: str) -> None:
-            part = {} if kind == "history" else {"around": self.around, "part": self.part or "neighbours"}
-            if kind is None:
-                network.plot(**part).save(path)
-            elif kind != "difference":
-                network.plot(kind=kind, **part).save(path)
-            elif comparison:
-                comparison.plot(**part).save(path)
-
-        yield from (partial(export, *request) for request in self.exports)
-        if self.report:
-            yield partial(outcome.report, self.report, known=comparison)
-        yield from (partial(plot, *request) for request in self.plots)
+@contextmanager
+def _recording(failures: list[str]) -> Iterator[None]:
+    """Add the message of a block's error to `failures`, in place of raising it."""
+    try:
+        yield
+    except PolybnError as error:
+        failures.append(str(error))
 
 
 def _split_kind(text: str, kinds: tuple[str, ...]) -> tuple[str | None, str]:

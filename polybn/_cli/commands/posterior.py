@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 import polybn
-from polybn._cli.invoke import call_with_data
+from polybn._cli.invoke import call_with_data, running_options
 from polybn._cli.options import Command, seed_option, shared_options
 from polybn._cli.outputs import POSTERIOR, Outputs, output_options
-from polybn._cli.running import running_options
 from polybn._posterior.devices import DEVICES
 from polybn._posterior.mcmc.chains import MCMC
 from polybn._posterior.methods import ENGINES, OVER

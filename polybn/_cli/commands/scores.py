@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 import polybn
-from polybn._cli.invoke import call_with_data, check_outputs
+from polybn._cli.invoke import call_with_data, check_outputs, running_options
 from polybn._cli.options import shared_options
-from polybn._cli.running import running_options
 from polybn._problem.local_scores import problem_of
 
 

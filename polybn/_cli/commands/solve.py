@@ -1,16 +1,14 @@
 """`polybn solve`."""
 
-from functools import partial
 from typing import Any
 
 import click
 
 import polybn
 from polybn._cli import INTERRUPTED
-from polybn._cli.invoke import call_with_data
+from polybn._cli.invoke import call_with_data, running_options
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
-from polybn._cli.running import running_options
 from polybn._solver.engines import ENGINES, FORMULATIONS
 
 
@@ -34,6 +32,5 @@ def solve(output: str | None, as_json: bool, **options: Any) -> int:
     outputs = Outputs(options, RESULT, output)
     options["inequalities"] = options["inequalities"] or None  # which spares loading the code for them
     result, data = call_with_data(polybn.solve, options, outputs.check_names)
-    saving = [partial(result.save, output)] if output else []
-    failed = outputs.deliver(result, data, result.to_json() if as_json else None, first=saving)
+    failed = outputs.deliver(result, data, result.to_json() if as_json else None)
     return INTERRUPTED if result.status == "interrupted" else failed

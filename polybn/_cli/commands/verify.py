@@ -7,10 +7,9 @@ import click
 
 import polybn
 from polybn._cli import INTERRUPTED, NOT_VERIFIED
-from polybn._cli.invoke import call_with_data
+from polybn._cli.invoke import call_with_data, running_options
 from polybn._cli.options import seed_option, shared_options
 from polybn._cli.outputs import RESULT, Outputs, output_options
-from polybn._cli.running import running_options
 from polybn._results.verification import better_result, runs
 
 
