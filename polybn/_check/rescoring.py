@@ -17,8 +17,8 @@ from polybn._scores.reference import family_score
 def from_data(
     dataset: Dataset, score: Score, prior: Prior, parents: Sequence[Sequence[int]], claimed: Floats | None
 ) -> list[float]:
-    """Score each family by the score's definition. A score with no formula must repeat the `claimed` scores."""
-    scores, is_uncompiled = [], score.formula(dataset) is None
+    """Score each family by the score's definition. An uncompiled score must repeat the `claimed` scores."""
+    scores, is_uncompiled = [], not score.is_compiled(dataset)
     for child, own in enumerate(parents):
         log_prior = prior.of_family(child, own)
         scores.append(family_score(dataset, child, own, score) + log_prior)

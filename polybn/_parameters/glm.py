@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from polybn._core.bitset import Floats
 from polybn._core.errors import emit
 from polybn._parameters.cpd import CPD, Columns, Levels, keep_deviations_positive
-from polybn._scores.glm import not_converged, separation_warning
+from polybn._scores.glm import check_outliers, not_converged, separation_warning
 from polybn._scores.regression import fit_linear, fit_logistic, log_softmax
 
 
@@ -90,6 +90,7 @@ def fit_regression(
         cpd = replace(cpd, values=np.append(linear.coefficients, linear.deviation)[None])
         keep_deviations_positive(cpd, target)
         return cpd
+    check_outliers({name: columns[name] for name in continuous})
     count = len(levels[child])
     shares = (target[:, None] == np.arange(count)) + smoothing / (count * weights.sum())
     fit = fit_logistic(design, weights[:, None] * shares)

@@ -14,6 +14,7 @@ from polybn._parent_sets.discrete.lattice import score_lattice, suits_lattice
 from polybn._parent_sets.discrete.scorer import DiscreteEnumerator
 from polybn._parent_sets.enumeration import ParentSetEnumerator
 from polybn._parent_sets.gaussian.scorer import GaussianEnumerator
+from polybn._parent_sets.glm.scorer import score_regressions
 from polybn._parent_sets.request import MEMORY_ADVICE, Families, ScoringRequest, check_families, split_by_rows
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import TABLE_BYTES_PER_FAMILY, TABLE_COPIES
@@ -25,7 +26,7 @@ def find_families(request: ScoringRequest, context: RunContext) -> list[Families
     if not request.prune:
         need = TABLE_COPIES * request.families() * (TABLE_BYTES_PER_FAMILY + len(request.names) // 8)
         context.require_memory(need, "A table without pruning", MEMORY_ADVICE)
-    if request.formula is None:
+    if request.formula is None and not request.by_regressions:
         check_families(request.families())
     for part in split_by_rows(request):
         _score_children(part, context, found)
@@ -35,6 +36,9 @@ def find_families(request: ScoringRequest, context: RunContext) -> list[Families
 def _score_children(request: ScoringRequest, context: RunContext, found: list[Families]) -> None:
     """Score children that all have the same rows."""
     children = request.children
+    if request.by_regressions:
+        score_regressions(request, context, found)
+        return
     if request.formula is None:
         _enumerate(CustomEnumerator, request, children, context, found)
         return
@@ -55,7 +59,8 @@ def table_of(request: ScoringRequest, found: Iterable[Families]) -> ScoreTable:
     children, masks, scores = (np.concatenate(part) for part in zip(*found, strict=True))
     table = build_table(len(request.names), children, masks, scores)
     if not request.counts_only and (stuck := table.any_acyclic_choice() < 0).any():
-        cause = "the score function gives -inf" if request.formula is None else "a fit has too few rows or is exact"
+        is_function = request.formula is None and not request.by_regressions
+        cause = "the score function gives -inf" if is_function else "a fit has too few rows or is exact"
         raise ConstraintError(
             f"No acyclic network has a score: {listed(compress(request.names, stuck))} has no usable parent set within "
             f"the constraints, because {cause}."

@@ -5,6 +5,7 @@ from polybn._core.errors import PolybnWarning
 from polybn._core.score_table import ScoreTable
 from polybn._parent_sets.discrete.lattice import suits_lattice
 from polybn._parent_sets.dispatch import find_families, table_of
+from polybn._parent_sets.glm.design import seconds_per_family
 from polybn._parent_sets.request import Families, ScoringRequest
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import (
@@ -20,6 +21,8 @@ from polybn._runtime.task_pool import task_pool
 def scoring_work(request: ScoringRequest) -> float:
     """Estimate the deterministic time on one thread, if nothing is pruned."""
     families = float(min(request.families(), 10**200))
+    if request.by_regressions and request.data is not None:
+        return seconds_per_family(request.data, request.prune) * families
     if request.formula is None:
         return SCORING_SECONDS_PER_CALL * families
     if request.measurements is not None and (request.measurements.column_index >= 0).all():

@@ -12,17 +12,21 @@ from polybn._data.dataset import Dataset
 from polybn._data.limits import MAX_FAMILIES
 from polybn._graph.constraints import ParentRules
 from polybn._parent_sets.columns import Columns, list_columns
+from polybn._parent_sets.glm.design import seconds_per_family
 from polybn._parent_sets.max_parents import MaxParents, count_families, parent_limits
 from polybn._parent_sets.measurements import Measurements, measure
 from polybn._runtime.context import RunContext
+from polybn._runtime.cost_model import SCORING_SECONDS_PER_ROW
 from polybn._scores.base import Formula, NoEvidence, NormalWishart, Score
 from polybn._scores.gaussian import check_varying
+from polybn._scores.glm import GLM
 from polybn._scores.priors import Prior
 
 Families = tuple[Ints, Ints, Floats]  # children, parent masks, scores
 
 MEMORY_ADVICE = "Lower max_parents, rule out edges with constraints, or raise memory_limit."
 _ROWS_PER_CALL = 10**6  # for max_parents="auto", an uncompiled local score costs as much as counting this many rows
+_GLM_PATIENCE = 8  # max_parents="auto" gives regressions this many times the time of counting, so as to allow 3 to 5
 
 
 class ScoringRequest(NamedTuple):
@@ -63,6 +67,11 @@ class ScoringRequest(NamedTuple):
         """Whether the counting kernels score every family."""
         return self.data is None and self.measurements is None
 
+    @property
+    def by_regressions(self) -> bool:
+        """Whether the kernels of the score `glm` score every family. They read `data`."""
+        return self.formula is None and isinstance(self.score, GLM)
+
     def families(self, limits: Ints | None = None) -> int:
         """Count the children's families within the rules and limits, before pruning."""
         own = ParentRules(self.rules.allowed[self.children], self.rules.required[self.children])
@@ -74,7 +83,9 @@ def build_request(
 ) -> ScoringRequest:
     """Make the request for all variables."""
     rules, forms = informative_rules(data, rules), _data_forms(data, score)
-    if forms.formula is None:
+    if forms.formula is None and isinstance(score, GLM):
+        work_per_family = round(seconds_per_family(data, prune) / SCORING_SECONDS_PER_ROW / _GLM_PATIENCE)
+    elif forms.formula is None:
         work_per_family = _ROWS_PER_CALL
     elif forms.measurements is not None:
         work_per_family = len(forms.measurements.factor) if data.continuous.all() else data.rows

@@ -14,6 +14,12 @@ SCORING_SECONDS_PER_REGRESSION = 1e-7
 SCORING_SECONDS_PER_FAMILY = 5e-8
 SCORING_SECONDS_PER_ROW = 1.5e-10
 
+# Scoring one family under glm, and each row and term of its logistic regression. With pruning, most sets need no pass
+# over the rows.
+GLM_SECONDS_PER_FAMILY = 3e-6
+GLM_SECONDS_PER_TERM = 2e-8
+GLM_SECONDS_PER_PRUNED_TERM = 1.5e-9
+
 # A family in a new score table, apart from one bit for each variable. Sorting the table makes two more copies.
 TABLE_BYTES_PER_FAMILY = 24
 TABLE_COPIES = 3

@@ -6,7 +6,7 @@ add it to `SCORES` in `registry.py`.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
@@ -76,12 +76,20 @@ class Score(ABC):
         """
         return None
 
+    def is_compiled(self, data: Dataset) -> bool:
+        """Tell whether compiled code scores the families. It then agrees with `local_score` only up to rounding."""
+        return self.formula(data) is not None
+
     def allows_edge(self, parent_type: str, child_type: str) -> bool:
         """Tell whether a variable of `parent_type` may be a parent of one of `child_type`."""
         return not (parent_type == CONTINUOUS and child_type == DISCRETE)
 
     def warnings_about(self, data: Dataset) -> list[PolybnWarning]:
         """Return the reasons, if any, why this score suits the data badly."""
+        return []
+
+    def warnings_about_families(self, data: Dataset, families: Mapping[int, Sequence[int]]) -> list[PolybnWarning]:
+        """Return the reasons, if any, to doubt the scores of some children with these parents."""
         return []
 
     def edge_penalty(self, rows: float, parent_levels: int, child_levels: int) -> float | None:

@@ -6,7 +6,7 @@ discrete child with r levels has a multinomial logistic regression with (r - 1)(
 """
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +14,11 @@ import numpy as np
 from polybn._core.bitset import Floats
 from polybn._core.errors import DataError, PolybnWarning, listed
 from polybn._data.dataset import CONTINUOUS, Dataset
-from polybn._scores.base import Score
+from polybn._scores.base import LIKELIHOOD, Formula, Score
 from polybn._scores.gaussian import check_varying, collinear, supporting_rows, too_few_residual_df
-from polybn._scores.regression import LogisticFit, fit_linear, fit_logistic
+from polybn._scores.regression import MAX_OUTLIER, LogisticFit, fit_linear, fit_logistic
+
+_MAX_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,41 @@ class GLM(Score):
         else:
             log_likelihood = _logistic_fit(data, child, parents).log_likelihood
             parameters = (int(data.levels[child]) - 1) * (regressors + 1)
-        return log_likelihood - math.log(max(data.sample_size, 1)) / 2 * parameters
+        return log_likelihood - penalty_per_parameter(data) * parameters
+
+    def formula(self, data: Dataset) -> Formula | None:
+        """Return the Gaussian BIC if all columns are continuous. Other data goes to `_parent_sets.glm`."""
+        return Formula(LIKELIHOOD, penalty_per_parameter(data)) if data.continuous.all() else None
+
+    def is_compiled(self, data: Dataset) -> bool:
+        """Return True."""
+        return True
+
+    def warnings_about_families(self, data: Dataset, families: Mapping[int, Sequence[int]]) -> list[PolybnWarning]:
+        """Return one warning for all the families with separation."""
+        separated = [
+            (data.names[child], [data.names[parent] for parent in parents])
+            for child, parents in families.items()
+            if len(parents) and data.types[child] != CONTINUOUS
+            if (own := data.for_child(child)).rows and _logistic_fit(own, child, parents).is_separated
+        ]
+        return [separation_warning(separated)] if separated else []
 
     def allows_edge(self, parent_type: str, child_type: str) -> bool:
         """Allow every edge."""
         return True
 
 
-def separation_warning(families: Iterable[tuple[Hashable, Iterable[Hashable]]]) -> PolybnWarning:
+def penalty_per_parameter(data: Dataset) -> float:
+    """Return BIC's penalty for one free parameter."""
+    return math.log(max(data.sample_size, 1)) / 2
+
+
+def separation_warning(families: Sequence[tuple[Hashable, Iterable[Hashable]]]) -> PolybnWarning:
     """Return the warning for some children whose parents separate their levels."""
-    cases = "; ".join(f"{child!r} given {listed(parents)}" for child, parents in families)
+    cases = "; ".join(f"{child!r} given {listed(parents)}" for child, parents in families[:_MAX_LISTED])
+    if len(families) > _MAX_LISTED:
+        cases += f"; and {len(families) - _MAX_LISTED} more"
     message = (
         f"There is separation in the logistic regression of {cases}: in some rows the parents rule out a level. The "
         "score is the finite limit of the likelihood, but some coefficients are arbitrarily large, and BIC is less "
@@ -48,6 +75,18 @@ def separation_warning(families: Iterable[tuple[Hashable, Iterable[Hashable]]]) 
         "keeps the coefficients moderate."
     )
     return PolybnWarning(message, code="separation")
+
+
+def check_outliers(columns: Mapping[Hashable, Floats]) -> None:
+    """Raise a DataError if one of these continuous parents has a value too extreme for a logistic regression."""
+    for name, values in columns.items():
+        distances = np.abs(values / 2 - np.sort(values)[len(values) // 2] / 2)
+        if distances.any() and distances.max() / MAX_OUTLIER > np.median(distances[distances > 0]):
+            raise DataError(
+                f"Column {name!r} holds {values[distances.argmax()]:g}, which is over {MAX_OUTLIER:,.0f} times as far "
+                "from its median as its typical value is. A logistic regression on it would be unreliable. If that is "
+                "a code for a missing value, remove it. Otherwise take logarithms or ranks."
+            )
 
 
 def not_converged(child: Hashable, parents: Iterable[Hashable]) -> DataError:
@@ -73,6 +112,7 @@ def _linear_log_likelihood(data: Dataset, child: int, parents: Sequence[int], re
 
 
 def _logistic_fit(data: Dataset, child: int, parents: Sequence[int]) -> LogisticFit:
+    check_outliers({data.names[parent]: data.values[parent] for parent in parents if data.types[parent] == CONTINUOUS})
     codes = data.codes[child]
     fit = fit_logistic(_design(data, parents), np.where(codes[:, None] == np.unique(codes), _weights(data)[:, None], 0))
     if not fit.has_converged:

@@ -19,9 +19,14 @@ from polybn._scores.gaussian import EXACT, ROUNDING
 
 # Newton's method stops when its squared decrement is at most TOLERANCE + TOLERANCE_PER_ROW · rows.
 TOLERANCE, TOLERANCE_PER_ROW = 1e-10, 1e-13
-MAX_STEPS = 1000
+# Rounding can keep it above that, so after PATIENCE steps it may be LOOSENING times as large.
+PATIENCE, LOOSENING, MAX_STEPS = 100, 1000, 1000
 # A curvature below this fraction of the Hessian's diagonal is lost in rounding.
 MIN_CURVATURE = 1e-14
+# Each row adds this curvature, times a column's largest square. It stops steps in columns whose rows are all certain.
+DAMPING_PER_ROW = 1e-26
+# A value this many times as far from its column's median as the typical one makes the Hessian too inaccurate.
+MAX_OUTLIER = 1e5
 # At first, a step may change the log odds of a row by this much. The limit doubles after each step that reaches it.
 FIRST_REACH = 8.0
 # Under separation the last step still changes some log odds by about 1. Otherwise it changes them by almost 0.
@@ -100,10 +105,10 @@ def _maximise(matrix: Floats, counts: Floats) -> LogisticFit:
     totals, coefficients = counts.sum(axis=0), np.zeros((counts.shape[1], matrix.shape[1]))
     coefficients[:, 0] = np.log(totals / totals[0])
     value, reach = log_likelihood(coefficients), FIRST_REACH
-    for _ in range(MAX_STEPS):
+    for steps in range(MAX_STEPS):
         step, decrement = _newton_step(matrix, counts, coefficients)
         change = float(np.ptp(matrix @ step.T, axis=1).max())
-        if decrement <= TOLERANCE + TOLERANCE_PER_ROW * totals.sum():
+        if decrement <= (TOLERANCE + TOLERANCE_PER_ROW * totals.sum()) * (1 if steps < PATIENCE else LOOSENING):
             return LogisticFit(coefficients, value + decrement / 2, change >= _SEPARATING_STEP, True)
         length = min(1.0, reach / change)
         # A step that changes no log odds by more than 1 cannot lower the likelihood, except by rounding.
@@ -115,14 +120,21 @@ def _maximise(matrix: Floats, counts: Floats) -> LogisticFit:
 
 def _newton_step(matrix: Floats, counts: Floats, coefficients: Floats) -> tuple[Floats, float]:
     """Return the step, which is 0 for the first level, and the squared Newton decrement."""
-    weights, probabilities = counts.sum(axis=1), np.exp(log_softmax(matrix @ coefficients.T))[:, 1:]
-    gradient = (counts[:, 1:] - weights[:, None] * probabilities).T @ matrix
+    weights, probabilities = counts.sum(axis=1), np.exp(log_softmax(matrix @ coefficients.T))
+    gradient = (counts - weights[:, None] * probabilities)[:, 1:].T @ matrix
     hessian = np.zeros(2 * gradient.shape)
     for first, second in combinations_with_replacement(range(len(gradient)), 2):
-        covariances = weights * probabilities[:, first] * ((first == second) - probabilities[:, second])
+        # The sum of the other probabilities is accurate where 1 - p would be rounded to 0.
+        rest = (
+            np.delete(probabilities, 1 + first, axis=1).sum(axis=1)
+            if first == second
+            else -probabilities[:, 1 + second]
+        )
+        covariances = weights * probabilities[:, 1 + first] * rest
         hessian[first, :, second] = hessian[second, :, first] = (matrix.T * covariances) @ matrix
     square = hessian.reshape(gradient.size, gradient.size)
-    scales = np.sqrt(np.maximum(np.diag(square), 1e-100))
+    square += np.diag(np.tile(DAMPING_PER_ROW * weights.sum() * np.square(matrix).max(axis=0), len(gradient)))
+    scales = np.sqrt(np.diag(square))
     curvatures, directions = np.linalg.eigh(square / scales / scales[:, None])
     step = directions @ (directions.T @ (gradient.ravel() / scales) / np.maximum(curvatures, MIN_CURVATURE)) / scales
     return np.vstack([np.zeros(matrix.shape[1]), step.reshape(gradient.shape)]), float(gradient.ravel() @ step)

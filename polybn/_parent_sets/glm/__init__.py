@@ -1,0 +1,1 @@
+"""Compiled linear and logistic regressions for the score `glm`."""
