@@ -4,9 +4,9 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from regressions import clinic
 
 import polybn
-from regressions import clinic
 
 EDGES = [("age", "ill"), ("smoker", "ill"), ("ill", "marker"), ("age", "marker"), ("ill", "grade"), ("age", "grade")]
 

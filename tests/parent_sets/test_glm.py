@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from regressions import any_to_any, clinic
 
 import naive
 import polybn
 from polybn._parent_sets.glm import scorer
-from regressions import any_to_any, clinic
 from score_twins import as_dict, random_weights
 from support import random_constraints
 

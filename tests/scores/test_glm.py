@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from regressions import any_to_any, clinic
 
 import polybn
-from regressions import any_to_any, clinic
 
 
 @pytest.mark.parametrize("child", ["age", "ill", "grade"])
