@@ -73,7 +73,10 @@ def test_the_default_is_never_below_the_optimum_within_its_limit(seed, auto_limi
 def test_a_narrow_table_that_stays_below_the_limit_needs_no_heuristic_search(auto_limit, monkeypatch):
     auto_limit(4)
     monkeypatch.setattr(staged.StagedSearch, "_search_heuristically", None)
-    assert polybn.solve(majority()).score == pytest.approx(polybn.solve(majority(), max_parents=None).score)
+    frame = majority().join(majority(1).add_prefix("b"))[[3, 4, 5, "b3", "b4", "b5"]]
+    result = polybn.solve(frame)
+    assert result.settings["max_parents"] == 4
+    assert result.score == pytest.approx(polybn.solve(frame, max_parents=None).score)
 
 
 @pytest.mark.parametrize("limit", ["auto", 4])
