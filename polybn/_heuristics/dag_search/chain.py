@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polybn._core.binding import make_handle
 from polybn._core.bitset import Flags, Floats, Ints
-from polybn._core.jit import inlined
+from polybn._core.jit import inlined, int64
 from polybn._heuristics.dag_search.dag import Dag, Editor, Records, make_editor
-from polybn._heuristics.dag_search.scorer import Record, make_pool, make_record, mix
+from polybn._heuristics.dag_search.scorer import Record, Scorers, make_pool, make_record, mix
 
 # How an episode goes. It makes `kicks` random moves that are always accepted, then anneals a window of related
 # variables, and then descends to a local optimum.
@@ -44,7 +43,7 @@ class Chain(NamedTuple):
     dag: Dag
     best: Dag
     editor: Editor
-    scorer: Ints  # a handle
+    scorers: Scorers
     rules: Rules
     pool: Record
     state: Record
@@ -58,17 +57,18 @@ class Chain(NamedTuple):
     tune: Floats
 
 
-def make_chain(dag: Dag, rules: Rules, seed: int, tune: Floats) -> Chain:
+def make_chain(dag: Dag, scorers: Scorers, rules: Rules, seed: int, tune: Floats) -> Chain:
     """Return an idle search that starts from copies of a network."""
     count = len(dag.order)
     whole = ("random", "stamp", "phase", "plan", "step", "window_size", "queue_start", "queue_size")
-    state = make_record([(name, np.int64) for name in whole] + [("began", np.float64), ("scan_work", np.float64)])
+    real = ("began", "scan_work", "temperature", "cooling")
+    state = make_record([(name, np.int64) for name in whole] + [(name, np.float64) for name in real])
     state["random"] = seed
     return Chain(
         dag=Dag(*(array.copy() for array in dag)),
         best=Dag(*(array.copy() for array in dag)),
         editor=make_editor(dag),
-        scorer=make_handle(),
+        scorers=scorers,
         rules=rules,
         pool=make_pool(dag.families["parents"].shape[1]),
         state=state,
@@ -93,7 +93,7 @@ def uniform(chain: Chain) -> float:
 @inlined
 def below(chain: Chain, end: int) -> int:
     """Draw a whole number from 0 to `end` - 1."""
-    return int(uniform(chain) * end)
+    return int64(uniform(chain) * end)
 
 
 @inlined

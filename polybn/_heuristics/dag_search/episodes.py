@@ -23,19 +23,38 @@ _DRAWS_PER_MEMBER = 6
 
 @kernel
 def advance(fields: Chain, until: float) -> None:
-    """Search until `chain.pool.work` reaches `until`, or the chain is idle and no plan has any weight."""
+    """Search until the chain's work reaches `until`, or it is idle and no plan has any weight.
+
+    All moves are called from here, because Numba optimises a helper again in each level of its callers.
+    """
     chain = by_reference(fields)
     state = chain.state
     while chain.pool.work < until:
+        plan = chain.plans[state.plan]
         if state.phase == IDLE:
             if not _begin_episode(chain):
                 return
         elif state.phase == ANNEALING:
-            _anneal(chain, until)
+            variable = chain.window[below(chain, state.window_size)]
+            if state.step < plan.kicks:
+                drift(chain, variable)
+                reinsert(chain, variable, 2 * below(chain, 2) - 1, 1 + below(chain, int(chain.tune[9])))
+            elif state.step < plan.kicks + plan.steps * state.window_size:
+                if state.scan_work < chain.tune[10] * chain.pool.work:
+                    _renew_candidates(chain, variable)
+                anneal_step(chain, variable, state.temperature)
+                state.temperature *= state.cooling
+            else:
+                _begin_descent(chain)
+            state.step += 1
         elif state.queue_size:
-            _visit(chain, dequeue(chain))
+            variable, direction = dequeue(chain), 2 * below(chain, 2) - 1
+            refit(chain, variable, state.phase == FITTING)
+            if state.phase == DESCENDING:
+                drift(chain, variable)
+                if not reinsert(chain, variable, direction, int64(0)):
+                    reinsert(chain, variable, -direction, int64(0))
         else:
-            plan = chain.plans[state.plan]
             chain.pool.work += 500 + 15 * len(chain.queue)
             plan.gain += merge(chain.best, chain.dag, chain.editor)
             plan.work += chain.pool.work - state.began
@@ -52,13 +71,11 @@ def _begin_episode(chain: Chain) -> bool:
             state.plan = index
     if total == 0:
         return False
-    state.phase, state.step, state.began = ANNEALING, 0, chain.pool.work
+    plan = plans[state.plan]
     copy_dag(chain.dag, chain.best)
-    _draw_window(chain, plans[state.plan].window)
-    for _ in range(plans[state.plan].kicks):
-        variable = chain.window[below(chain, state.window_size)]
-        drift(chain, variable)
-        reinsert(chain, variable, 2 * below(chain, 2) - 1, 1 + below(chain, int(chain.tune[9])))
+    _draw_window(chain, plan.window)
+    state.phase, state.step, state.began, state.temperature = ANNEALING, 0, chain.pool.work, plan.hot
+    state.cooling = (plan.cold / plan.hot) ** (1 / max(plan.steps * state.window_size, 1))
     return True
 
 
@@ -83,23 +100,12 @@ def _draw_window(chain: Chain, wanted: int) -> None:
     state.window_size = size
 
 
-@helper
-def _anneal(chain: Chain, until: float) -> None:
-    state, pool, plan = chain.state, chain.pool, chain.plans[chain.state.plan]
-    steps = plan.steps * state.window_size
-    temperature = plan.hot * (plan.cold / plan.hot) ** (state.step / max(steps, 1))
-    cooling = (plan.cold / plan.hot) ** (1 / max(steps, 1))
-    while state.step < steps and pool.work < until:
-        variable = chain.window[below(chain, state.window_size)]
-        if state.scan_work < chain.tune[10] * pool.work:
-            _renew_candidates(chain, variable)
-        anneal_step(chain, variable, temperature)
-        state.step, temperature = state.step + 1, temperature * cooling
-    if state.step == steps:
-        state.phase = DESCENDING
-        for variable in range(len(chain.queue)):
-            if chain.dag.families[variable].key != chain.best.families[variable].key:
-                enqueue(chain, variable)
+@inlined
+def _begin_descent(chain: Chain) -> None:
+    chain.state.phase = DESCENDING
+    for variable in range(len(chain.queue)):
+        if chain.dag.families[variable].key != chain.best.families[variable].key:
+            enqueue(chain, variable)
 
 
 @inlined
@@ -111,13 +117,3 @@ def _renew_candidates(chain: Chain, variable: int) -> None:
         return
     mark_descendants(chain, variable, chain.state.phase == FITTING)
     list_candidates(chain, family, int64(dropped))
-
-
-@inlined
-def _visit(chain: Chain, variable: int) -> None:
-    refit(chain, variable, chain.state.phase == FITTING)
-    if chain.state.phase == DESCENDING:
-        drift(chain, variable)
-        direction = 2 * below(chain, 2) - 1
-        if not reinsert(chain, variable, direction, int64(0)):
-            reinsert(chain, variable, -direction, int64(0))

@@ -153,7 +153,7 @@ def reinsert(chain: Chain, variable: int, direction: int, forced: int) -> bool:
         passed = dag.families[dag.order[place]]
         first, second = (passed, moving) if direction > 0 else (moving, passed)  # as they stand after passing
         chain.pool.work += 6
-        slot, at = 2 * events, index_of(first, int64(second.child))
+        slot, at = int64(2 * events), index_of(first, int64(second.child))
         if at != NOBODY:
             if at < first.required:
                 break

@@ -8,7 +8,7 @@ Every question is about a *pool*: a child, and a short list of members of which 
 may keep state between `focus` and the next `focus` or `scan`, so each thread needs its own.
 """
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,10 +64,17 @@ class FamilyScorer(Protocol):
         """
 
 
+class Scorers(NamedTuple):
+    """The handle of a scorer for each kind of child, and the kind of each variable."""
+
+    of_kind: Ints
+    kind_of: Ints
+
+
 _bind_focus, focus = virtual_method("focus", 0)
 _bind_score_with, score_with = virtual_method("score_with", 1)
 _bind_toggle, toggle = virtual_method("toggle", 2)
-_bind_scan, scan = virtual_method("scan", 3)
+bind_scan, scan = virtual_method("scan", 3)
 
 
 @inlined
@@ -77,7 +84,7 @@ def bind(handle: Ints, scorer: FamilyScorer, pool: Record, gains: Floats) -> Non
     _bind_focus(handle, scorer, pool, 0)
     _bind_score_with(handle, scorer, pool, 0)
     _bind_toggle(handle, scorer, pool, 0)
-    _bind_scan(handle, scorer, pool, gains)
+    bind_scan(handle, scorer, pool, gains)
 
 
 @inlined
@@ -96,7 +103,7 @@ def key_without_parents(child: int) -> int:
 
 
 @kernel
-def score_families(scorer: Ints, pool: Record, families: NDArray[Any], errors: Floats) -> None:
+def score_families(scorers: Scorers, pool: Record, families: NDArray[Any], errors: Floats) -> None:
     """Set the key and the local score of each family, and estimate the score's rounding error."""
     for index in range(len(families)):
         family = families[index]
@@ -105,6 +112,7 @@ def score_families(scorer: Ints, pool: Record, families: NDArray[Any], errors: F
         for member in range(pool.count):
             pool.members[member], pool.chosen[member] = family.parents[member], True
             family.key ^= mix(pool.members[member])
+        scorer = scorers.of_kind[scorers.kind_of[pool.child]]
         focus(scorer, pool, pool.size)
         family.score = score_with(scorer, pool, NOBODY)
         errors[index] = pool.error

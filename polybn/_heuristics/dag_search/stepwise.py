@@ -55,7 +55,8 @@ def select(chain: Chain, family: Record, kept: int, start: int, slot: int) -> fl
     The first `start` members are the first parents, and the first `kept` of them stay. The start may exceed the limit
     by one. The result goes to `changes[slot]`, and has the lists of `family`.
     """
-    pool, scorer, by_size = chain.pool, chain.scorer, chain.rules.by_size
+    pool, by_size = chain.pool, chain.rules.by_size
+    scorer = chain.scorers.of_kind[chain.scorers.kind_of[pool.child]]
     pool.size, edges = min(start, family.limit + 1), 0.0
     for member in range(pool.count):
         pool.chosen[member] = member < pool.size
@@ -123,7 +124,7 @@ def list_candidates(chain: Chain, family: Record, dropped: int) -> None:
     for variable in range(len(gains)):
         is_open = chain.stamps[variable] != chain.state.stamp and has(chain.rules.allowed, pool.child, variable)
         gains[variable] = 0.0 if is_open else -math.inf
-    scan(chain.scorer, pool, gains)
+    scan(chain.scorers.of_kind[chain.scorers.kind_of[pool.child]], pool, gains)
     if len(chain.rules.by_edge):
         for variable in range(len(gains)):
             gains[variable] += _edge_prior(chain, variable)

@@ -12,7 +12,7 @@ import numpy as np
 
 from polybn._core.bitset import Floats, Ints
 from polybn._core.jit import helper, inlined, int64
-from polybn._heuristics.dag_search.scorer import Record
+from polybn._heuristics.dag_search.scorer import NOBODY, Record
 from polybn._parent_sets.on_demand.counting import Counter, Int32s, refine_labels
 from polybn._parent_sets.on_demand.gaussian import (
     EXACT_MARGIN,
@@ -32,14 +32,17 @@ class Measurements(NamedTuple):
     index: Ints
     values: Floats  # scaled by `scale_columns`
     log_units: Floats
+    weights: Floats  # of the rows
     correlations: Correlations
     weight: float
 
 
-class ConditionalScorer(NamedTuple):
-    """The scratch arrays of one thread. `exact_fit` is as in `GaussianScorer`."""
+class ConditionalSource(NamedTuple):
+    """A source for `CachedScorer`, with the scratch arrays of one thread. `exact_fit` is as in `GaussianScorer`."""
 
+    parents: Ints
     data: Measurements
+    counter: Counter
     swept: Floats
     means: Floats
     deviations: Floats
@@ -49,62 +52,68 @@ class ConditionalScorer(NamedTuple):
     rows: Int32s
     exact_fit: Ints
 
-
-def make_conditional_scorer(data: Measurements, pool: Record) -> ConditionalScorer:
-    """Return a scorer for one thread, for pools as large as this one."""
-    size = padded(min(len(pool["members"]), len(data.values)) + 2)
-    vectors, rows = (np.zeros(size) for _ in range(4)), np.zeros(data.values.shape[1], np.int32)
-    return ConditionalScorer(
-        data, np.zeros(size**2), *vectors, np.zeros(size, np.int64), rows, np.zeros(size, np.int64)
-    )
-
-
-@helper
-def score_conditional(scorer: ConditionalScorer, counter: Counter, pool: Record, parents: Ints, size: int) -> float:
-    """Return the score of the pool's child with the first `size` parents."""
-    data, count, bound, configurations = scorer.data, 0, 1, 1.0
-    for index in range(size):
-        if data.index[parents[index]] >= 0:
-            scorer.columns[count] = data.index[parents[index]]
-            count += 1
-        elif counter.columns.levels[parents[index]] > 1:
-            bound = refine_labels(counter, pool, parents[index], int64(bound))
-            configurations *= counter.columns.levels[parents[index]]
-    child = scorer.columns[count] = data.index[pool.child]
-    penalty, rows = data.weight * configurations * (count + 2), len(scorer.rows)
-    if rows < count + 2:
-        return -math.inf
-    if bound == 1:
-        gather(scorer.swept, data.correlations.matrix, scorer.columns, count + 1)
-        for index in range(count + 1):
-            scorer.floors[index] = data.correlations.floors[scorer.columns[index]]
-        fit = _fit(scorer, pool, int64(count), rows)
-        if fit == -math.inf and count == size and scorer.exact_fit[0] == 0:
-            scorer.exact_fit[0], scorer.exact_fit[1] = size + 1, pool.child
+    def compute(self, pool: Record, size: int) -> float:
+        """Label the rows by the discrete parents, and regress on the continuous ones."""
+        data, parents, levels = self.data, self.parents, self.counter.columns.levels
+        count, bound, configurations = int64(0), int64(1), 1.0
+        for index in range(size):
+            if data.index[parents[index]] != NOBODY:
+                self.columns[count] = data.index[parents[index]]
+                count += 1
+            elif levels[parents[index]] > 1:
+                bound = refine_labels(self.counter, pool, parents[index], bound)
+                configurations *= levels[parents[index]]
+        self.columns[count] = data.index[pool.child]
+        fit = _fit_all_rows(self, pool, count) if bound == 1 else _fit_each_label(self, pool, count, bound)
+        if fit == -math.inf and count == size and self.exact_fit[0] == 0:
+            self.exact_fit[0], self.exact_fit[1] = size + 1, pool.child
             for index in range(size):
-                scorer.exact_fit[2 + index] = parents[index]
-        return float(fit + data.correlations.offsets[child] - penalty)
+                self.exact_fit[2 + index] = parents[index]
+        return fit - data.weight * configurations * (count + 2)
 
-    ends, fit, start = counter.outer, 0.0, 0
-    _sort_rows(scorer, counter.labels, bound, ends)
-    pool.work += 3 * (rows + bound)
-    for label in range(bound):
-        length = ends[label] - start
-        if length > 0:
-            if length < count + 2:
-                return -math.inf
-            _correlate_rows(scorer, scorer.rows[start : start + length], count + 1)
-            pool.work += 40 + length * (count + 1) * (4 + 0.1 * count)
-            fit += _fit(scorer, pool, int64(count), length)
-            if fit == -math.inf:
-                return fit
-            fit -= length * ((math.log(2 * math.pi / length) + 1) / 2 - math.log(scorer.scales[count]))
-        start += length
-    return float(fit - rows * data.log_units[child] - penalty)
+
+def make_conditional_source(parents: Ints, data: Measurements, counter: Counter) -> ConditionalSource:
+    """Return a source for one thread."""
+    size = padded(min(len(parents), len(data.values)) + 2)
+    vectors, rows = (np.zeros(size) for _ in range(4)), np.zeros(data.values.shape[1], np.int32)
+    columns, exact_fit = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    return ConditionalSource(parents, data, counter, np.zeros(size**2), *vectors, columns, rows, exact_fit)  # type: ignore[call-arg]
 
 
 @inlined
-def _sort_rows(scorer: ConditionalScorer, labels: Int32s, bound: int, places: Int32s) -> None:
+def _fit_all_rows(source: ConditionalSource, pool: Record, count: int) -> float:
+    correlations = source.data.correlations
+    gather(source.swept, correlations.matrix, source.columns, count + 1)
+    for index in range(count + 1):
+        source.floors[index] = correlations.floors[source.columns[index]]
+    return float(_fit(source, pool, count, 2 * correlations.slopes[0]) + correlations.offsets[source.columns[count]])
+
+
+@inlined
+def _fit_each_label(source: ConditionalSource, pool: Record, count: int, bound: int) -> float:
+    ends, weights, fit, start = source.counter.numbers, source.data.weights, 0.0, 0
+    _sort_rows(source.rows, source.counter.labels, bound, ends)
+    pool.work += 4 * (len(source.rows) + bound)
+    for label in range(bound):
+        rows, start = source.rows[start : ends[label]], ends[label]
+        total = support = 0.0
+        for row in rows:
+            total, support = total + weights[row], support + max(np.rint(weights[row]), 1.0)
+        if len(rows):
+            if support < count + 2:
+                return -math.inf
+            _correlate_rows(source, rows, total, count + 1)
+            pool.work += 40 + len(rows) * (count + 1) * (4 + 0.1 * count)
+            fit += _fit(source, pool, count, total)
+            if fit == -math.inf:
+                return fit
+            log_length = source.data.log_units[source.columns[count]] - math.log(source.scales[count])
+            fit -= total * ((math.log(2 * math.pi / total) + 1) / 2 + log_length)
+    return fit
+
+
+@inlined
+def _sort_rows(rows: Int32s, labels: Int32s, bound: int, places: Int32s) -> None:
     """Sort the rows by label, and set `places` to where each label's rows end."""
     start = 0
     for label in range(bound):
@@ -114,49 +123,49 @@ def _sort_rows(scorer: ConditionalScorer, labels: Int32s, bound: int, places: In
     for label in range(bound):
         places[label], start = start, start + places[label]
     for row in range(len(labels)):
-        scorer.rows[places[labels[row]]] = row
+        rows[places[labels[row]]] = row
         places[labels[row]] += 1
 
 
-@inlined
-def _correlate_rows(scorer: ConditionalScorer, rows: Int32s, size: int) -> None:
+@helper
+def _correlate_rows(source: ConditionalSource, rows: Int32s, total: float, size: int) -> None:
     """Fill `swept` with the correlations on some rows, and `scales` with the inverse lengths of the centred columns."""
-    values, columns, swept, width = scorer.data.values, scorer.columns, scorer.swept, row_width(size)
-    means, deviations, scales = scorer.means, scorer.deviations, scorer.scales
+    values, weights, columns, swept = source.data.values, source.data.weights, source.columns, source.swept
+    means, deviations, scales, width = source.means, source.deviations, source.scales, row_width(size)
     for index in range(size):
-        column, total = values[columns[index]], 0.0
+        column, shifted = values[columns[index]], 0.0
         for row in rows:
-            total += column[row] - column[rows[0]]
-        means[index] = total / len(rows)
+            shifted += weights[row] * (column[row] - column[rows[0]])
+        means[index] = shifted / total
     for index in range(size * width):
         swept[index] = 0.0
     for row in rows:
         for index in range(size):
             deviations[index] = (values[columns[index], row] - values[columns[index], rows[0]]) - means[index]
         for index in range(size):
-            subtract_multiple(swept, index * width, deviations, 0, -deviations[index], width // BLOCK)
+            subtract_multiple(swept, index * width, deviations, 0, -weights[row] * deviations[index], width // BLOCK)
     for index in range(size):
         squares, mean = swept[index * width + index], values[columns[index], rows[0]] + means[index]
         scales[index] = 1 / math.sqrt(squares) if squares > 1e-280 else 0.0
-        scorer.floors[index] = EXACT + len(rows) * (ROUNDING * mean * scales[index]) ** 2
+        source.floors[index] = EXACT + total * (ROUNDING * mean * scales[index]) ** 2
     for index in range(size):
         for other in range(size):
             swept[index * width + other] *= scales[index] * scales[other]
 
 
 @helper
-def _fit(scorer: ConditionalScorer, pool: Record, parents: int, rows: int) -> float:
+def _fit(source: ConditionalSource, pool: Record, parents: int, rows: float) -> float:
     """Return -rows · ln(s) / 2, where s is the fraction of the last variable that the others leave, or -inf."""
-    swept, width = scorer.swept, row_width(parents + 1)
+    swept, width = source.swept, row_width(parents + 1)
     for parent in range(parents):
         pivot = swept[parent * width + parent]
-        if pivot > scorer.floors[parent]:
+        if pivot > source.floors[parent]:
             sweep(swept, parents + 1, parent)
         if pivot < 1e-7:
             pool.error = math.inf
     pool.work += 50 + 8 * (parents + 1) ** 2
     residual, error = swept[parents * width + parents], relative_error(swept, parents, parents)
-    if not (residual > EXACT_MARGIN * scorer.floors[parents] and error < 0.01):
+    if not (residual > EXACT_MARGIN * source.floors[parents] and error < 0.01):
         return -math.inf
     pool.error += rows * error
     return -rows * math.log(residual) / 2

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polybn._core.bitset import Ints, pack, word_count
+from polybn._core.bitset import Floats, Ints, pack, word_count
 from polybn._core.jit import helper, inlined, int64
 from polybn._heuristics.dag_search.scorer import NOBODY, Record, make_record, mix
 from polybn._parent_sets.on_demand.vectors import BLOCK, count_common, padded, store_common
@@ -26,13 +26,14 @@ _BREAK_EVEN = 900
 class Columns(NamedTuple):
     """The data, which all threads share. Level l of variable v has the bitmap `first_bitmap[v] + l`, unless NOBODY.
 
-    Bitmap 0 holds all rows.
+    Bitmap 0 holds all rows. `weights` is empty if each row counts once. Otherwise no variable has bitmaps.
     """
 
     codes: Int32s
     levels: Ints
     bitmaps: Ints
     first_bitmap: Ints
+    weights: Floats
 
 
 class Counter(NamedTuple):
@@ -40,13 +41,15 @@ class Counter(NamedTuple):
 
     columns: Columns
     state: Record
-    inner: Int32s  # n_jk, possibly with zeros
-    outer: Int32s  # n_j
+    inner: Floats  # n_jk, possibly with zeros
+    outer: Floats  # n_j
     cells: Ints  # two buffers of bitmaps
     cell_sizes: Ints
     labels: Int32s
     tally: Int32s  # all 0 between calls
+    weighted_tally: Floats  # the same
     slots: Ints  # a hash table of labels
+    numbers: Int32s  # the new label in each of its slots
 
 
 def _aligned_zeros(rows: int, words: int) -> Ints:
@@ -56,9 +59,11 @@ def _aligned_zeros(rows: int, words: int) -> Ints:
     return flat[start : start + rows * words].reshape(rows, words)
 
 
-def make_columns(codes: Int32s, levels: Ints) -> Columns:
+def make_columns(codes: Int32s, levels: Ints, weights: Floats | None) -> Columns:
     """Prepare the counting of the codes [variable, row]."""
     counts, words = np.where(levels <= _MAX_BITMAP_LEVELS, levels, 0), word_count(codes.shape[1])
+    if weights is not None:
+        counts[:] = 0
     first = np.where(counts > 0, 1 + np.cumsum(counts) - counts, NOBODY)
     bitmaps = _aligned_zeros(1 + int(counts.sum()), padded(words))
     bitmaps[0, :words] = pack(np.ones(codes.shape[1], dtype=bool))
@@ -66,7 +71,8 @@ def make_columns(codes: Int32s, levels: Ints) -> Columns:
         having = np.flatnonzero(counts > level)
         for some in np.array_split(having, 1 + len(having) * codes.shape[1] // 2**20):
             bitmaps[first[some] + level, :words] = pack(codes[some] == level)
-    return Columns(np.require(codes, np.int32, ["C", "W"]), np.array(levels, np.int64), bitmaps, first)
+    weights = np.array([] if weights is None else weights, dtype=float)
+    return Columns(np.require(codes, np.int32, ["C", "W"]), np.array(levels, np.int64), bitmaps, first, weights)
 
 
 def column_bytes(levels: Ints, rows: int) -> int:
@@ -79,9 +85,14 @@ def make_counter(columns: Columns) -> Counter:
     rows, words = columns.codes.shape[1], columns.bitmaps.shape[1]
     cells, length = min(_MAX_CELLS, max(1, _MAX_CELL_BYTES // (16 * words))), max(2048, 2 << (rows - 1).bit_length())
     state = make_record([(name, np.int64) for name in ("inners", "outers", "first_cell", "configurations")])
-    inner, outer, tally = (np.zeros(length, np.int32) for _ in range(3))
+    inner, outer, weighted = (
+        np.zeros(max(rows + 1, _BREAK_EVEN)),
+        np.zeros(max(rows + 1, _BREAK_EVEN)),
+        np.zeros(length),
+    )
+    tally, slots, numbers = np.zeros(length, np.int32), np.zeros(length, np.int64), np.zeros(length, np.int32)
     bitmaps, sizes, labels = _aligned_zeros(2 * cells, words), np.zeros(2 * cells, np.int64), np.zeros(rows, np.int32)
-    return Counter(columns, state, inner, outer, bitmaps, sizes, labels, tally, np.zeros(length, np.int64))
+    return Counter(columns, state, inner, outer, bitmaps, sizes, labels, tally, weighted, slots, numbers)
 
 
 @helper
@@ -152,7 +163,7 @@ def refine_labels(counter: Counter, pool: Record, variable: int, bound: int) -> 
             labels[row] = labels[row] * factor + codes[row]
         pool.work += 0.15 * len(labels)
         return int(bound * levels)
-    # Number the pairs that occur. A slot holds its pair plus 1, and `inner` lends the room for their numbers.
+    # Number the pairs that occur. A slot holds its pair plus 1.
     slots, count = counter.slots, 0
     for slot in range(len(slots)):
         slots[slot] = 0
@@ -162,35 +173,41 @@ def refine_labels(counter: Counter, pool: Record, variable: int, bound: int) -> 
         while slots[slot] != 0 and slots[slot] != key + 1:
             slot = (slot + 1) & (len(slots) - 1)
         if slots[slot] == 0:
-            slots[slot], counter.inner[slot] = key + 1, count
+            slots[slot], counter.numbers[slot] = key + 1, count
             count += 1
-        labels[row] = counter.inner[slot]
+        labels[row] = counter.numbers[slot]
     pool.work += 5 * len(labels)
     return max(count, 2)
 
 
 @helper
-def _tally_labels(counter: Counter, pool: Record, bound: int, counts: Int32s) -> int:
+def _tally_labels(counter: Counter, pool: Record, bound: int, counts: Floats) -> int:
     """List how often each label occurs, and return how many do."""
-    tally, listed = counter.tally, 0
-    for label in counter.labels:
-        tally[np.uint32(label)] += 1
+    tally, weighted, labels, weights = counter.tally, counter.weighted_tally, counter.labels, counter.columns.weights
+    if len(weights):
+        for row in range(len(labels)):
+            weighted[np.uint32(labels[row])] += weights[row]
+    else:
+        for row in range(len(labels)):
+            tally[np.uint32(labels[row])] += 1
+    listed = 0
     for label in range(bound):
-        counts[listed] = tally[label]
-        listed += 1 if tally[label] else 0
-        tally[label] = 0
+        counts[listed] = tally[label] + weighted[label]
+        listed += 1 if counts[listed] else 0
+        tally[label], weighted[label] = 0, 0.0
     pool.work += len(counter.labels) + bound
     return listed
 
 
 @inlined
 def count_rows(counter: Counter, pool: Record, parents: Ints, size: int) -> None:
-    """Count a family of one or more parents, or whose child has many levels, by passes over the rows."""
+    """Count a family by passes over the rows."""
     bound, state = 1, counter.state
     for index in range(size):
         bound = refine_labels(counter, pool, parents[index], int64(bound))
-    state.outers, counter.outer[0] = 1, len(counter.labels)
-    if size > 0:
-        state.outers = _tally_labels(counter, pool, int64(bound), counter.outer)
+    if size == 0:
+        for row in range(len(counter.labels)):
+            counter.labels[row] = 0
+    state.outers = _tally_labels(counter, pool, int64(bound), counter.outer)
     bound = refine_labels(counter, pool, pool.child, int64(bound))
     state.inners = _tally_labels(counter, pool, bound, counter.inner)

@@ -47,13 +47,16 @@ def scale_columns(values: Floats) -> tuple[Floats, Floats]:
     return np.ldexp(values, -exponents[:, None]), exponents * math.log(2)
 
 
-def correlate(values: Floats, formula: Formula | NormalWishart) -> Correlations:
-    """Prepare the scoring of the columns [variable, row]. A constant column gets no usable entries."""
-    (count, rows), (columns, log_units) = values.shape, scale_columns(values)
-    means, sizes = columns.mean(axis=1), np.arange(count + 1.0)
+def correlate(values: Floats, weights: Floats | None, formula: Formula | NormalWishart) -> Correlations:
+    """Prepare the scoring of the columns [variable, row]. A constant column is correlated with nothing."""
+    count, rows = len(values), values.shape[1] if weights is None else float(weights.sum())
+    columns, log_units = scale_columns(values)
+    means, sizes = np.average(columns, axis=1, weights=weights), np.arange(count + 1.0)
     columns -= columns[:, :1].copy()
-    columns -= columns.mean(axis=1, keepdims=True)
-    squares = np.maximum(np.einsum("ij,ij->i", columns, columns), np.finfo(float).tiny)
+    columns -= np.average(columns, axis=1, weights=weights, keepdims=True)
+    if weights is not None:
+        columns *= np.sqrt(weights)
+    squares = np.maximum(np.einsum("ij,ij->i", columns, columns), 1e-200)
     log_squares = np.log(squares) + 2 * log_units
     if isinstance(formula, NormalWishart):
         log_scales = np.logaddexp(log_squares - 2 * np.log(formula.roots), 0.0)
@@ -75,7 +78,7 @@ def correlate(values: Floats, formula: Formula | NormalWishart) -> Correlations:
 
 def correlation_bytes(variables: int, rows: int) -> int:
     """Return the memory that `correlate` needs."""
-    return 8 * variables * (padded(variables, _STRIP) + 2 * rows)
+    return 8 * variables * (padded(variables, _STRIP) + 3 * rows)
 
 
 @helper

@@ -14,9 +14,9 @@ from polybn._graph.constraints import ParentRules
 from polybn._heuristics.dag_search.chain import DESCENDING, FITTING, PLAN, Rules
 from polybn._heuristics.dag_search.dag import Dag, Records, family_type, make_dag
 from polybn._heuristics.dag_search.scorer import NOBODY
-from polybn._parent_sets.on_demand.scorers import OnDemandScores
+from polybn._parent_sets.on_demand.scorers import OnDemandScores, ThreadScorers
 from polybn._runtime.context import RunContext
-from polybn._scores.base import Formula, Score
+from polybn._scores.base import Score
 from polybn._scores.priors import Prior
 from polybn._solver.anytime.first_order import pivoted_order, topological_order
 from polybn._solver.anytime.team import Team
@@ -42,12 +42,10 @@ class AnytimeSearch:
         self._scores = OnDemandScores(dataset, score, context)
         self._scores.cache_bytes = context.memory_limit // 4
         self._rng, count = np.random.default_rng(context.seed), len(limits)
-        most = np.full(count, 64)
-        if isinstance(score.formula(dataset), Formula):
-            most[dataset.continuous] = min(64, (dataset.rows - 1) // 2)
+        most = np.minimum(self._scores.most_parents, 64)
         self._limits = np.minimum(limits, np.maximum(most, rules.required.sum(axis=1)))
         self._capacity = max(64, int(self._limits.max()))
-        self._scorer, self._lock = self._scores.make_scorer(self._capacity), threading.Lock()
+        self._scorer, self._lock = ThreadScorers(self._scores, self._capacity), threading.Lock()
         self._allowed = pack(rules.allowed & ~np.eye(count, dtype=bool) | rules.required)
         self._published = self._families(rules.required)
         self.best = Best(pack(rules.required), math.fsum(self._published["score"]))
@@ -83,7 +81,12 @@ class AnytimeSearch:
         return False
 
     def _rounds(self) -> Iterator[bool]:
-        count, correlations = len(self._limits), self._scores.correlations
+        count, correlations = (
+            len(self._limits),
+            self._scores.samples[0].correlations
+            if self._scores.samples[0] and self._scores.samples[0].is_gaussian
+            else None,
+        )
         order = self._rng.permutation(count)
         if correlations is not None:
             order = pivoted_order(correlations.matrix, self._data.rows)
@@ -142,7 +145,7 @@ class AnytimeSearch:
         return families
 
     def _rescore(self, families: Records) -> None:
-        self._scores.rescore(self._scorer, families)
+        self._scorer.rescore(families)
         families["score"] += self._log_prior(families)
 
     def _log_prior(self, families: Records) -> Floats:

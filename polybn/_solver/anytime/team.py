@@ -9,7 +9,7 @@ from polybn._core.bitset import Ints
 from polybn._heuristics.dag_search.chain import IDLE, PLAN, Chain, Rules, make_chain
 from polybn._heuristics.dag_search.dag import Dag, Records, take_over
 from polybn._heuristics.dag_search.episodes import advance
-from polybn._parent_sets.on_demand.scorers import OnDemandScores, bind_scorer
+from polybn._parent_sets.on_demand.scorers import OnDemandScores, ThreadScorers
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 TUNE = np.array([0.45, 0.5, 0.35, 0.5, 0.3, 0.25, 1e9, 30, 0, 3, 0.2])
@@ -26,8 +26,11 @@ class Team:
     def __init__(self, incumbent: Dag, scores: OnDemandScores, rules: Rules, seeds: Sequence[int]) -> None:
         self.incumbent, self.scores, self.rules, self.work = incumbent, scores, rules, 0.0
         capacity = incumbent.families["parents"].shape[1]
-        self.chains = [make_chain(incumbent, rules, seed, TUNE) for seed in seeds]
-        self._scorers = [scores.make_scorer(capacity) for _ in seeds]
+        self._scorers = [ThreadScorers(scores, capacity) for _ in seeds]
+        self.chains = [
+            make_chain(incumbent, own.handles, rules, seed, TUNE)
+            for own, seed in zip(self._scorers, seeds, strict=True)
+        ]
 
     @property
     def is_idle(self) -> bool:
@@ -61,8 +64,7 @@ class Team:
         work, active = 1e9 * seconds, []
         for index, chain in enumerate(self.chains):
             if chain.state["phase"] != IDLE or chain.plans["weight"].any():
-                self._scorers[index] = self.scores.renew(self._scorers[index], work)
-                bind_scorer(chain.scorer, self._scorers[index], chain.pool, chain.gains)
+                self._scorers[index].prepare(int(work / 500))
                 active.append(chain)
 
         def play(chain: Chain) -> float:
@@ -73,7 +75,6 @@ class Team:
 
         self.work += sum((mapper if len(active) > 1 else map)(play, active)) / 1e9
         for scorer in self._scorers:
-            self.scores.raise_failure(scorer)
-            self.scores.share(scorer)
+            scorer.share()
         for chain in active:
             self.take(chain.best if chain.plans["weight"].any() else chain.dag)
