@@ -54,10 +54,9 @@ class Chain(NamedTuple):
     stamps: Ints  # equal to `state.stamp` for the variables that are in the pool, or are kept out of it
     descendants: Ints  # one mask
     gains: Floats
-    tune: Floats
 
 
-def make_chain(dag: Dag, scorers: Scorers, rules: Rules, seed: int, tune: Floats) -> Chain:
+def make_chain(dag: Dag, scorers: Scorers, rules: Rules, plans: Records, seed: int) -> Chain:
     """Return an idle search that starts from copies of a network."""
     count = len(dag.order)
     whole = ("random", "stamp", "phase", "plan", "step", "window_size", "queue_start", "queue_size")
@@ -72,14 +71,13 @@ def make_chain(dag: Dag, scorers: Scorers, rules: Rules, seed: int, tune: Floats
         rules=rules,
         pool=make_pool(dag.families["parents"].shape[1]),
         state=state,
-        plans=np.zeros(1, PLAN),
+        plans=plans.copy(),
         window=np.zeros(count, np.int64),
         queue=np.zeros(count, np.int64),
         queued=np.zeros(count, np.bool_),
         stamps=np.zeros(count, np.int64),
         descendants=np.zeros((1, dag.children.shape[1]), np.int64),
         gains=np.zeros(count),
-        tune=tune,
     )
 
 

@@ -19,6 +19,8 @@ from polybn._heuristics.dag_search.scorer import NOBODY
 from polybn._heuristics.dag_search.stepwise import list_candidates, mark_descendants
 
 _DRAWS_PER_MEMBER = 6
+_MAX_KICK_LENGTH = 3
+_SCAN_SHARE = 0.2  # annealing scans for new candidates while scans have taken less of the work than this
 
 
 @kernel
@@ -38,9 +40,9 @@ def advance(fields: Chain, until: float) -> None:
             variable = chain.window[below(chain, state.window_size)]
             if state.step < plan.kicks:
                 drift(chain, variable)
-                reinsert(chain, variable, 2 * below(chain, 2) - 1, 1 + below(chain, int(chain.tune[9])))
+                reinsert(chain, variable, 2 * below(chain, 2) - 1, 1 + below(chain, _MAX_KICK_LENGTH))
             elif state.step < plan.kicks + plan.steps * state.window_size:
-                if state.scan_work < chain.tune[10] * chain.pool.work:
+                if state.scan_work < _SCAN_SHARE * chain.pool.work:
                     _renew_candidates(chain, variable)
                 anneal_step(chain, variable, state.temperature)
                 state.temperature *= state.cooling
@@ -79,7 +81,7 @@ def _begin_episode(chain: Chain) -> bool:
     return True
 
 
-@inlined
+@helper
 def _draw_window(chain: Chain, wanted: int) -> None:
     """Grow a set of related variables from a random one."""
     state, window = chain.state, chain.window
@@ -108,7 +110,7 @@ def _begin_descent(chain: Chain) -> None:
             enqueue(chain, variable)
 
 
-@inlined
+@helper
 def _renew_candidates(chain: Chain, variable: int) -> None:
     family, dropped = chain.dag.families[variable], NOBODY
     if family.size > family.required and (family.scanned_key == family.key or uniform(chain) < 0.5):

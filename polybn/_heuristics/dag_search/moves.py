@@ -24,6 +24,15 @@ from polybn._heuristics.dag_search.stepwise import (
     select,
 )
 
+# The chances that a proposal's partner is a parent, or else a listed candidate; that it reverses or joins; and that an
+# added parent takes another's place.
+_PARENT_CHANCE, _LISTED_CHANCE, _REVERSAL_CHANCE, _SWAP_CHANCE = 0.35, 0.45, 0.5, 0.3
+# The chance that a reversal starts from all the parents of both ends, and not from each end's own.
+_UNION_CHANCE = 0.5
+# Moves that add edges see this fraction of the temperature. Otherwise a hot network fills up with weak edges.
+_GROWTH_COOLING = 0.25
+_MAX_EVENTS = 30  # the related variables that one reinsertion passes
+
 
 @helper
 def _random_neighbour(chain: Chain, variable: int) -> int:
@@ -50,7 +59,7 @@ def _random_neighbour(chain: Chain, variable: int) -> int:
 def random_partner(chain: Chain, variable: int) -> int:
     """Draw a related variable: a listed candidate, or the end of a short walk. It may be the variable itself."""
     chain.pool.work += 60
-    if uniform(chain) < chain.tune[0]:
+    if uniform(chain) < _LISTED_CHANCE:
         rank = int(LISTED * uniform(chain) * uniform(chain))
         candidate = chain.dag.families[variable].candidates[LISTED * below(chain, 4) + rank]
         if candidate != NOBODY:
@@ -75,7 +84,7 @@ def _refit_with(chain: Chain, family: Record, other: Record, gains_other: bool, 
 @helper
 def _reverse(chain: Chain, first: Record, second: Record, slot: int) -> float:
     """Make `first` a parent of `second`, and not its child. Write both families from `slot` on, and return the gain."""
-    from_union = uniform(chain) < chain.tune[1]
+    from_union = uniform(chain) < _UNION_CHANCE
     gain = 0.0
     for end in range(2):
         family, other = (second, first) if end else (first, second)
@@ -100,25 +109,25 @@ def anneal_step(chain: Chain, variable: int, temperature: float) -> None:
 
     The test for cycles comes last, because most proposals fail before it.
     """
-    families, changes, tune = chain.dag.families, chain.editor.changes, chain.tune
+    families, changes = chain.dag.families, chain.editor.changes
     family = families[variable]
     kind = uniform(chain)
     own = NOBODY
     if family.size > family.required:
         own = int64(family.parents[family.required + below(chain, family.size - family.required)])
-    partner = own if own != NOBODY and uniform(chain) < tune[2] else random_partner(chain, variable)
+    partner = own if own != NOBODY and uniform(chain) < _PARENT_CHANCE else random_partner(chain, variable)
     chain.pool.work += 60
     if partner == variable or _is_required(family, partner):
         return
     is_child = has(chain.dag.children, variable, partner)
-    if is_child or kind < tune[3]:
+    if is_child or kind < _REVERSAL_CHANCE:
         first, second = (families[partner], family) if is_child else (family, families[partner])
         if _is_required(first, int64(second.child)):
             return
         gain, count = _reverse(chain, first, second, int64(0)), 2
         growth = changes[0].size + changes[1].size - first.size - second.size
     else:
-        added, dropped = partner, (own if uniform(chain) < tune[4] else NOBODY)
+        added, dropped = partner, (own if uniform(chain) < _SWAP_CHANCE else NOBODY)
         if has(chain.dag.children, partner, variable):
             added, dropped = NOBODY, partner
         elif not has(chain.rules.allowed, variable, partner):
@@ -128,7 +137,7 @@ def anneal_step(chain: Chain, variable: int, temperature: float) -> None:
         gain, count = select(chain, family, kept, chain.pool.count, int64(0)) - family.score, 1
         growth = changes[0].size - family.size
     if growth > 0:
-        temperature *= tune[5]
+        temperature *= _GROWTH_COOLING
     if gain > temperature * math.log(uniform(chain)):
         _commit(chain, int64(count))
 
@@ -167,7 +176,7 @@ def reinsert(chain: Chain, variable: int, direction: int, forced: int) -> bool:
         moving, events = changes[slot + (1 if direction > 0 else 0)], events + 1
         if total > best or (forced and total > -math.inf):
             best, best_events = total, events
-        if events == forced or not total > best - chain.tune[6] or events >= chain.tune[7]:
+        if events == forced or not total > -math.inf or events >= _MAX_EVENTS:
             break
     if best_events == 0:
         return False
@@ -193,7 +202,7 @@ def _enqueue_around(chain: Chain, new: Record) -> None:
     for side in range(2):
         family, other = (old, new) if side else (new, old)
         for index in range(family.size):
-            if chain.tune[8] > 0 or index_of(other, int64(family.parents[index])) == NOBODY:
+            if index_of(other, int64(family.parents[index])) == NOBODY:
                 enqueue(chain, int64(family.parents[index]))
 
 

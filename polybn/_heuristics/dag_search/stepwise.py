@@ -123,7 +123,7 @@ def list_candidates(chain: Chain, family: Record, dropped: int) -> None:
     pool.size = pool.count
     for variable in range(len(gains)):
         is_open = chain.stamps[variable] != chain.state.stamp and has(chain.rules.allowed, pool.child, variable)
-        gains[variable] = 0.0 if is_open else -math.inf
+        gains[variable] = 0.0 if is_open and pool.size < family.limit else -math.inf
     scan(chain.scorers.of_kind[chain.scorers.kind_of[pool.child]], pool, gains)
     if len(chain.rules.by_edge):
         for variable in range(len(gains)):

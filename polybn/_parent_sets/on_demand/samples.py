@@ -58,12 +58,14 @@ class Sample:
     Attributes:
         correlations: Those of the continuous columns, or None if there are none.
         is_gaussian: Whether all columns are continuous. Then there is no source, since `GaussianScorer` needs none.
+        has_memo: Whether a source remembers log-gamma terms or regrets.
     """
 
     def __init__(self, data: Dataset, formula: Formula | NormalWishart) -> None:
         self.data, continuous = data, np.flatnonzero(data.continuous)
         self.is_gaussian = len(continuous) == len(data.names)
         self.correlations = correlate(data.values[continuous], data.weights, formula) if len(continuous) else None
+        self.has_memo = isinstance(formula, Formula) and formula.form != LIKELIHOOD
         if self.is_gaussian:
             return
         assert isinstance(formula, Formula)
@@ -83,7 +85,7 @@ class Sample:
             conditional = make_conditional_source(parents, self._measurements, counter)
             _bind_source(handle, conditional, pool)
             return Source(conditional, handle)
-        memo = np.zeros((1 if self._formula.form == LIKELIHOOD else MEMO_SLOTS, 3))
+        memo = np.zeros((MEMO_SLOTS if self.has_memo else 1, 3))
         discrete = DiscreteSource(parents, *self._formula, float(self.data.sample_size), self._n_log_n, counter, memo)
         _bind_scanning_source(handle, discrete, pool, np.zeros(0))
         return Source(discrete, handle)

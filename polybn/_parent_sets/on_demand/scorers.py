@@ -14,11 +14,11 @@ from polybn._heuristics.dag_search.dag import Records
 from polybn._heuristics.dag_search.scorer import Record, Scorers, bind, make_pool, make_record, score_families
 from polybn._parent_sets.on_demand.cache import ENTRY, make_cache, move_entries
 from polybn._parent_sets.on_demand.cached import CachedScorer
-from polybn._parent_sets.on_demand.discrete import DiscreteSource
+from polybn._parent_sets.on_demand.discrete import MEMO_SLOTS, DiscreteSource
 from polybn._parent_sets.on_demand.gaussian import GaussianScorer, make_gaussian_scorer
 from polybn._parent_sets.on_demand.samples import Sample, Source, function_source, sample_bytes
 from polybn._runtime.context import RunContext
-from polybn._scores.base import Formula, Score
+from polybn._scores.base import Formula, NormalWishart, Score
 from polybn._scores.gaussian import check_varying, supporting_rows
 from polybn._scores.reference import family_score
 
@@ -31,6 +31,11 @@ _FUNCTION = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)
 def _bind_scorer(handle: Ints, scorer: GaussianScorer | CachedScorer, pool: Record, gains: Floats) -> None:
     """Compile a scorer and `bind` it. The kernel stands here, so that its cache key covers the scorers' modules."""
     bind(handle, scorer, pool, gains)
+
+
+def _compiled_formula(score: Score, data: Dataset) -> Formula | NormalWishart | None:
+    formula = score.formula(data)
+    return formula if isinstance(formula, Formula | NormalWishart) else None
 
 
 class OnDemandScores:
@@ -49,7 +54,7 @@ class OnDemandScores:
     """
 
     def __init__(self, data: Dataset, score: Score, context: RunContext) -> None:
-        self.data, self.score, self.is_compiled = data, score, score.formula(data) is not None
+        self.data, self.score, self.is_compiled = data, score, _compiled_formula(score, data) is not None
         self.cache, self.cache_bytes, self._entries, self.bytes = make_cache(2**12), 0, 0, 0
         _, firsts, self.kind_of = np.unique(2 * data.row_groups + data.continuous, True, True)
         self.most_parents = np.full(len(data.names), len(data.names) - 1)
@@ -61,7 +66,7 @@ class OnDemandScores:
         self.rows, self.samples = zip(*(groups[data.row_groups[child]] for child in firsts), strict=True)
 
     def _prepare(self, own: Dataset, children: Ints, context: RunContext) -> Sample | None:
-        if (formula := self.score.formula(own) if own.rows else None) is None:
+        if (formula := _compiled_formula(self.score, own) if own.rows else None) is None:
             return None
         self.bytes += sample_bytes(own) + (own.codes.nbytes + own.values.nbytes if own.is_part else 0)
         context.require_memory(self.bytes, "Scoring families on demand", MEMORY_ADVICE)
@@ -71,6 +76,13 @@ class OnDemandScores:
         if isinstance(formula, Formula):
             self.most_parents[continuous] = (supporting_rows(own.rows, own.weights) - 1) // 2
         return Sample(own, formula)
+
+    def thread_bytes(self, capacity: int) -> int:
+        """Return a bound on the memory of a `ThreadScorers`, without its cache."""
+        pool = min(2 * capacity + 80, int(self.data.continuous.sum()) + 16)
+        counter = 0 if self.data.continuous.all() else 190 * self.data.rows + 2**17
+        has_memo = any(sample and sample.has_memo for sample in self.samples)
+        return len(self.samples) * (16 * pool * (pool + 64) + counter + (24 * MEMO_SLOTS if has_memo else 0))
 
     def absorb(self, own: Records) -> None:
         """Move a thread's cache into the shared one, which grows as far as it may. No scorer may be running."""
@@ -101,6 +113,7 @@ class ThreadScorers:
             if sample is None:
                 self._sources[kind] = function_source(partial(self._wrap_score, scores.rows[kind]), self._pool)
             elif sample.is_gaussian:
+                assert sample.correlations is not None
                 self._gaussians.append(make_gaussian_scorer(sample.correlations, self._pool))
                 _bind_scorer(self.handles.of_kind[kind], self._gaussians[-1], self._pool, np.zeros(0))
             else:

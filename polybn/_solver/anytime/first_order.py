@@ -5,11 +5,12 @@ import heapq
 import numpy as np
 
 from polybn._core.bitset import Flags, Floats, Ints
+from polybn._runtime.context import RunContext
 
 _MAX_PIVOTS = 500
 
 
-def pivoted_order(correlations: Floats, rows: int) -> Ints:
+def pivoted_order(correlations: Floats, rows: int, context: RunContext) -> Ints:
     """Return the pivots of a Cholesky factorisation that takes the smallest residual variance next, as FLOP does.
 
     Many pivots would cost cubic time and, with few rows, explain everything. So the factorisation starts afresh now and
@@ -21,6 +22,7 @@ def pivoted_order(correlations: Floats, rows: int) -> Ints:
     pivot = int(np.einsum("ij,ij->i", correlations, correlations).argmax())
     for place in range(count):
         order[place], smallest[pivot], step = pivot, np.inf, place % len(factor)
+        context.check()
         if step == 0:
             residuals[:] = 1.0
         row = correlations[pivot, :count] - factor[:step, pivot] @ factor[:step]

@@ -1,27 +1,36 @@
-"""The anytime search: its schedule, when it stalls, and the best network that it publishes."""
+"""The anytime search as the solver sees it: resumable, and with a best network that is valid at every moment."""
 
 import math
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from polybn._core.bitset import Flags, Floats, Ints, from_pairs, pack, unpack
+from polybn._core.bitset import Flags, Ints, pack, sizes, unpack
+from polybn._core.errors import listed
 from polybn._data.dataset import Dataset
 from polybn._graph.constraints import ParentRules
-from polybn._heuristics.dag_search.chain import DESCENDING, FITTING, PLAN, Rules
-from polybn._heuristics.dag_search.dag import Dag, Records, family_type, make_dag
-from polybn._heuristics.dag_search.scorer import NOBODY
-from polybn._parent_sets.on_demand.scorers import OnDemandScores, ThreadScorers
+from polybn._heuristics.dag_search.chain import Rules
+from polybn._heuristics.dag_search.dag import TIE, Dag, Records, make_dag
+from polybn._parent_sets.on_demand.scorers import MEMORY_ADVICE, OnDemandScores, ThreadScorers
 from polybn._runtime.context import RunContext
 from polybn._scores.base import Score
 from polybn._scores.priors import Prior
+from polybn._scores.reference import family_score
+from polybn._solver.anytime.families import log_priors, make_families, parent_masks
 from polybn._solver.anytime.first_order import pivoted_order, topological_order
+from polybn._solver.anytime.schedule import Schedule, Step
 from polybn._solver.anytime.team import Team
 
-P = {"chains": 4, "extra": 1.0, "sparse": 0.5, "slice": 0.01, "plans": None, "descents": 1}
+# The most parents that the search gives a variable, unless more are required. It is the size of a family's record.
+CAPACITY = 64
+
+_MIN_CHAINS, _MAX_CHAINS, _VARIABLES_PER_CHAIN = 4, 16, 25
+_WINDOW, _PYTHON_WINDOW = 10, 6  # a window of w variables has w · 2^(w - 1) families
+_FIXED_BYTES = 2**20  # for a window and the first cache
 
 
 class Best(NamedTuple):
@@ -32,145 +41,141 @@ class Best(NamedTuple):
 
 
 class AnytimeSearch:
-    """A search for a good network that scores families on demand, and so needs no parent limit."""
+    """A search for a good network that scores families on demand, and so needs no parent limit.
+
+    Attributes:
+        best: The best network so far. Any thread may read it. At first it has the required edges only, and its score
+            is -inf if the score rules that out.
+        on_improvement: Called after `best` has changed.
+    """
 
     def __init__(
         self, dataset: Dataset, score: Score, rules: ParentRules, limits: Ints, prior: Prior, context: RunContext
     ) -> None:
         self.on_improvement: Callable[[], None] = lambda: None
-        self._data, self._context, self._required, self._prior = dataset, context, rules.required, prior
-        self._scores = OnDemandScores(dataset, score, context)
-        self._scores.cache_bytes = context.memory_limit // 4
-        self._rng, count = np.random.default_rng(context.seed), len(limits)
-        most = np.minimum(self._scores.most_parents, 64)
-        self._limits = np.minimum(limits, np.maximum(most, rules.required.sum(axis=1)))
-        self._capacity = max(64, int(self._limits.max()))
-        self._scorer, self._lock = ThreadScorers(self._scores, self._capacity), threading.Lock()
-        self._allowed = pack(rules.allowed & ~np.eye(count, dtype=bool) | rules.required)
-        self._published = self._families(rules.required)
-        self.best = Best(pack(rules.required), math.fsum(self._published["score"]))
+        self._data, self._rules, self._prior, self._context = dataset, rules, prior, context
+        self._scores, self._lock = OnDemandScores(dataset, score, context), threading.Lock()
+        most = np.maximum(np.minimum(self._scores.most_parents, CAPACITY), rules.required.sum(axis=1))
+        self._limits, self._capacity = np.minimum(limits, most), max(CAPACITY, int(most.max()))
+        self._is_limited_here = self._limits < np.minimum(limits, rules.allowed.sum(axis=1))
+        self._chains = self._plan_memory()
+        self._scorers = ThreadScorers(self._scores, self._capacity)
+        self._scored = self._score_network(rules.required)  # the network that was last scored accurately
+        self.best = Best(pack(rules.required), math.fsum(self._scored["score"].tolist()))
         self._offers: list[Dag] = []
-        self._schedule = self._rounds()
-        self._team: Team | None = None
+        self._started: tuple[Team, Schedule, Iterator[Step]] | None = None
 
     @property
     def work(self) -> float:
-        """The deterministic seconds spent so far."""
-        return self._team.work if self._team else 0.0
+        """The deterministic seconds spent so far, by all threads together."""
+        return self._started[0].work if self._started else 0.0
 
     def offer(self, parents: Ints) -> None:
         """Take a network that was found elsewhere. It must be acyclic, and keep the rules and the limits."""
         edges = unpack(parents, len(parents))
+        if (sizes(parents) > self._limits).any():  # the search cannot go on from it, but it may be the best
+            families = [(child, np.flatnonzero(flags).tolist()) for child, flags in enumerate(edges)]
+            terms = [
+                family_score(self._data, *own, self._scores.score) + self._prior.of_family(*own) for own in families
+            ]
+            self._improve(lambda: parents.copy(), math.fsum(terms))
+            return
         with self._lock:
-            families = self._families(edges)
-            self._offers.append(make_dag(families, topological_order(edges, np.arange(len(edges)))))
-        self._publish(families)
+            dag = make_dag(self._score_network(edges), topological_order(edges, np.arange(len(edges))))
+            self._offers.append(dag)
+        self._improve(lambda: parents.copy(), math.fsum(dag.families["score"].tolist()))
 
     def run(self, work: float = math.inf) -> bool:
-        """Search for `work` deterministic seconds, or until the search stalls. Return whether it stalled."""
-        end = self.work + work
-        with ThreadPoolExecutor(self._context.threads) as pool:
-            while self.work < end:
-                self._context.check()
-                if next(self._schedule):
-                    return True
-                assert self._team is not None
-                seconds = min(P["slice"], 0.0005 + self.work / 50)
-                self._team.play_round(seconds, pool.map if self._context.threads > 1 else map)
-                self._publish(self._team.incumbent.families)
+        """Search for `work` deterministic seconds, or until the search stalls, and return whether it stalled.
+
+        The next call goes on from there, with twice the effort after a stall.
+        """
+        self._context.check()
+        end, threads = self.work + work, min(self._context.threads, self._chains)
+        team, schedule, steps = self._started = self._started or self._start()
+        try:
+            with ThreadPoolExecutor(threads) as pool:
+                while team.work < end:
+                    self._context.check()
+                    step = next(steps)
+                    if step == Step.STALL:
+                        return True
+                    if step == Step.ROUND:
+                        team.play_round(pool.map if threads > 1 else map)
+                    else:
+                        schedule.solve_window()
+                    self._take_offers(team)
+                    self._publish(team.incumbent.families)
+        finally:
+            self._warn_at_limit()
         return False
 
-    def _rounds(self) -> Iterator[bool]:
-        count, correlations = (
-            len(self._limits),
-            self._scores.samples[0].correlations
-            if self._scores.samples[0] and self._scores.samples[0].is_gaussian
-            else None,
-        )
-        order = self._rng.permutation(count)
-        if correlations is not None:
-            order = pivoted_order(correlations.matrix, self._data.rows)
-        dag = make_dag(self._families(self._required), topological_order(self._required, order))
-        extra = P["extra"] * math.log(count) if correlations is not None else 0.0
-        by_size = np.append(self._prior.by_size, [0.0, 0.0]) - extra * np.arange(count + 2)
-        dag.families["score"] -= extra * dag.families["size"]
-        rules = Rules(self._allowed, by_size, np.array(self._prior.by_edge, dtype=float))
-        seeds = self._rng.integers(2**62, size=P["chains"] if self._scores.is_compiled else 1).tolist()
-        team = self._team = Team(dag, self._scores, rules, seeds)
-        yield from self._sweep(team, FITTING, len(seeds))
-        self.log = [("fit", team.work, dag.families["score"].sum())]
-        yield from self._sweep(team, DESCENDING, 1)
-        self.log += [("descent", team.work, dag.families["score"].sum())]
-        if extra:
-            yield from self._iterate(team, P["sparse"])
-            self.log += [("sparse", team.work, dag.families["score"].sum())]
-            by_size += extra * np.arange(count + 2)
-            dag.families["score"] += extra * dag.families["size"]
-            dag.families["scanned_key"] = 1
-            yield from self._sweep(team, DESCENDING, 1)
-            self.log += [("dense", team.work, dag.families["score"].sum())]
-        effort = 1.0
-        while True:
-            yield from self._iterate(team, effort)
-            yield True
-            effort *= 2
+    def _plan_memory(self) -> int:
+        """Return the number of chains, and give the cache a part of the memory that they leave.
 
-    def _sweep(self, team: Team, phase: int, chains: int) -> Iterator[bool]:
-        team.assign(phase, np.array_split(self._rng.permutation(len(self._limits)), chains))
-        while not team.is_idle:
-            yield False
+        That number depends on the problem and not on the threads, unless memory is short.
+        """
+        count, context = len(self._limits), self._context
+        network = count * (2 * self._capacity + 200 + count // 8)
+        chain = 5 * network + self._scores.thread_bytes(self._capacity)
+        fixed = self._scores.bytes + _FIXED_BYTES + 2 * count**2 + chain
+        context.require_memory(fixed + chain, "The heuristic search", MEMORY_ADVICE)
+        wanted = np.clip(count // _VARIABLES_PER_CHAIN, _MIN_CHAINS, _MAX_CHAINS) if self._scores.is_compiled else 1
+        chains = int(max(1, min(wanted, (context.memory_limit - fixed) // (2 * chain))))
+        self._scores.cache_bytes = (context.memory_limit - fixed - chains * chain) // 2
+        return chains
 
-    def _iterate(self, team: Team, effort: float) -> Iterator[bool]:
-        plans = P["plans"] or [(1, 10, 0, 100, 10, 0.5), (1, 4, 2, 0, 1, 1)]
-        if len(team.chains[0].plans) == 1:
-            team.set_plans(np.array([(*plan, 0, 0, 0) for plan in plans], PLAN))
-        patience = effort * min(0.02 * (len(self._limits) / 40) ** 3, P.get("cap", 20.0))
-        score, improved = -math.inf, team.work
-        while team.work - improved < max(patience, effort * improved):
-            while self._offers:
-                team.take(self._offers.pop(0))
-            yield False
-            if (total := team.incumbent.families["score"].sum()) > score + P.get("signif", 0.01):
-                score, improved = total, team.work
+    def _start(self) -> tuple[Team, Schedule, Iterator[Step]]:
+        count, sample, rng = len(self._limits), self._scores.samples[0], np.random.default_rng(self._context.seed)
+        is_gaussian, order = sample is not None and sample.is_gaussian, rng.permutation(count)
+        if is_gaussian:
+            order = pivoted_order(sample.correlations.matrix, int(sample.data.sample_size), self._context)
+        dag = make_dag(self._scored.copy(), topological_order(self._rules.required, order))
+        by_size, by_edge = np.append(self._prior.by_size, [0.0, 0.0]), np.require(self._prior.by_edge, float, "CW")
+        allowed = self._rules.allowed | self._rules.required
+        np.fill_diagonal(allowed, False)
+        seeds = rng.integers(2**62, size=self._chains).tolist()
+        team = Team(dag, self._scores, Rules(pack(allowed), by_size, by_edge), seeds, self._context)
+        schedule = Schedule(team, rng, is_gaussian, _WINDOW if self._scores.is_compiled else _PYTHON_WINDOW)
+        return team, schedule, schedule.steps()
 
-    def _families(self, edges: Flags) -> Records:
-        """Return the scored families of a network, whose edges are [child, parent]."""
-        families = np.zeros(len(edges), family_type(self._capacity))
-        families["child"], families["limit"], families["candidates"] = np.arange(len(edges)), self._limits, NOBODY
-        families["size"], families["required"] = edges.sum(axis=1), self._required.sum(axis=1)
-        children, parents = np.nonzero(edges)
-        parents = parents[np.lexsort((~self._required[children, parents], children))]
-        families["parents"][_used(families)] = parents
+    def _take_offers(self, team: Team) -> None:
+        """Merge the offered networks, once the team searches under the true prior."""
+        while self._offers and team.is_iterating and team.penalty == 0:
+            team.take(self._offers.pop(0))
+
+    def _score_network(self, edges: Flags) -> Records:
+        families = make_families(edges, self._rules.required, self._limits, self._capacity)
         self._rescore(families)
         return families
 
     def _rescore(self, families: Records) -> None:
-        self._scorer.rescore(families)
-        families["score"] += self._log_prior(families)
-
-    def _log_prior(self, families: Records) -> Floats:
-        logs: Floats = self._prior.by_size[families["size"]]
-        if self._prior.by_edge.size:
-            logs += self._prior.by_edge[families["child"][:, None], families["parents"]].sum(1, where=_used(families))
-        return logs
+        self._scorers.rescore(families)
+        families["score"] += log_priors(families, self._prior.by_size, self._prior.by_edge)
 
     def _publish(self, families: Records) -> None:
-        """Make a network the best one if, scored accurately, it is better."""
+        """Score the families that have changed accurately, and make the network the best one if it is."""
+        if len(changed := np.flatnonzero(families["key"] != self._scored["key"])):
+            with self._lock:
+                self._rescore(new := families[changed])
+            self._scored[changed] = new
+            self._improve(lambda: parent_masks(self._scored), math.fsum(self._scored["score"].tolist()))
+
+    def _improve(self, parents: Callable[[], Ints], score: float) -> None:
         with self._lock:
-            changed = np.flatnonzero(families["key"] != self._published["key"])
-            if not len(changed):
+            if not score > self.best.score + TIE:
                 return
-            new = families[changed]
-            self._rescore(new)
-            self._published[changed] = new
-            score = math.fsum(self._published["score"].tolist())
-            if not score > self.best.score + 1e-7:
-                return
-            children, slots = np.nonzero(_used(self._published))
-            parents = self._published["parents"][children, slots].astype(np.int64)
-            self.best = Best(from_pairs(children, parents, len(families), len(families)), score)
+            self.best = Best(parents(), score)
         self.on_improvement()
 
-
-def _used(families: Records) -> Flags:
-    return np.arange(families["parents"].shape[1]) < families["size"][:, None]
+    def _warn_at_limit(self) -> None:
+        """Warn, at most once, if a variable has reached a limit that the user did not set."""
+        reached = self._is_limited_here & (sizes(self.best.parents) == self._limits)
+        if reached.any():
+            self._is_limited_here[:] = False
+            self._context.warn(
+                "too-few-rows" if (self._limits[reached] < CAPACITY).any() else "many-parents",
+                f"Column {listed(compress(self._data.names, reached))} has the most parents that the heuristic search "
+                f"gives: {CAPACITY}, or under a Gaussian likelihood just under half the rows. So many parents usually "
+                "fit noise. Use a higher penalty, such as BIC(penalty=2), or set max_parents.",
+            )
