@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from studies import QUIET, kish, repeated
+from studies import KINDS, QUIET, kish, random_targets, repeated
 
 import polybn
 from polybn._cli import run_command
@@ -115,3 +115,22 @@ def test_the_command(tmp_path, capsys, monkeypatch):
     assert json.loads(capsys.readouterr().out)["score"] == expected.score
     expected.fit("study.csv").export("api.json")
     assert (tmp_path / "cli.json").read_text() == (tmp_path / "api.json").read_text()
+
+
+@pytest.mark.parametrize(("score", "discrete_count"), KINDS)
+@pytest.mark.parametrize("kind", ["weights", "huge counts", "interventions"])
+def test_the_heuristic_search_finds_the_optimum_of_a_small_study(kind, score, discrete_count):
+    frame, rng = mixed_frame(1, discrete_count, 5, 200), np.random.default_rng(1)
+    options = {
+        "weights": {"weights": rng.lognormal(size=200), "interventions": random_targets(1, frame)},
+        "huge counts": {"counts": rng.integers(1, 10**9, 200), "max_parents": 2},
+        "interventions": {"interventions": random_targets(2, frame)},
+    }[kind]
+    found = polybn.solve(frame, score=score, method="heuristic", **options)
+    assert found.score == pytest.approx(polybn.solve(frame, score=score, method="dp", **options).score, rel=1e-11)
+
+
+def test_the_heuristic_search_takes_a_covariance_matrix():
+    frame = mixed_frame(2, 0, 6, 100)
+    found = polybn.solve(polybn.Covariance(frame.cov(), rows=100), method="heuristic")
+    assert found.score == pytest.approx(polybn.solve(frame).score)
