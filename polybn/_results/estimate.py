@@ -9,6 +9,7 @@ import pandas as pd
 
 from polybn._core.public import public
 from polybn._core.units import format_bytes, format_seconds
+from polybn._graph.network import counted
 
 _NOTES = (
     "Times are rough, and can be several times too high or too low. Scoring and dp are for the worst case, in which no "
@@ -32,7 +33,7 @@ class Estimate:
     Examples:
         >>> data, _ = polybn.datasets.asia(1000)
         >>> print(polybn.estimate(data, max_parents=1))
-        64 families of 8 variables with at most 1 parents
+        64 families of 8 variables with at most 1 parent
         ...
     """
 
@@ -45,7 +46,8 @@ class Estimate:
         return f"<Estimate: {self.families:,} families of {self.variables} variables>"
 
     def __str__(self) -> str:
-        title = f"{self.families:,} families of {self.variables} variables with at most {self.max_parents} parents"
+        limit = counted(self.max_parents, "parent")
+        title = f"{self.families:,} families of {self.variables} variables with at most {limit}"
         lines = [title, "", f"  {'':<10}{'memory':>12}{'pieces':>12}{'time':>18}"]
         for name, row in self.methods.iterrows():
             time = "" if math.isnan(row["seconds"]) else format_seconds(row["seconds"])

@@ -74,13 +74,18 @@ def test_scores_then_solve_and_verify(capsys, tmp_path):
         ([ASIA, "--ess", "3"], "bdeu"),
         ([ASIA, "-o", ASIA], "input file"),
         ([ASIA, "-o", "no/folder/r.json"], "folder"),
-        ([ASIA, "--time-limit", "0"], "time limit"),
     ],
 )
 def test_an_error_is_one_plain_line(arguments, cause, capsys):
     code, out, err = run(capsys, "solve", *arguments)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert err.startswith("Error: ") and cause in err
+
+
+def test_a_time_limit_before_any_result_is_one_plain_line(capsys):
+    code, out, err = run(capsys, "verify", ASIA, "--time-limit", 0)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith("Error: ") and "time limit" in err
 
 
 def test_ess_without_a_score_works_for_a_posterior_and_its_dry_run(capsys):

@@ -8,6 +8,7 @@ import click
 import polybn
 from polybn._cli.invoke import call_with_data, check_outputs, running_options
 from polybn._cli.options import shared_options
+from polybn._graph.network import counted
 from polybn._problem.local_scores import problem_of
 
 
@@ -29,5 +30,6 @@ def scores(output: str | None, numbered: bool, as_json: bool, **options: Any) ->
         click.echo(json.dumps({**facts, "output": output}, ensure_ascii=False))
     else:
         place = f"written to {output}" if output else "not saved (use --output FILE.jkl)"
-        click.echo(f"{len(table):,} families of {len(table.variables)} variables with at most {limit} parents, {place}")
+        size = f"{len(table):,} families of {len(table.variables)} variables"
+        click.echo(f"{size} with at most {counted(limit, 'parent')}, {place}")
     return 0
