@@ -26,7 +26,7 @@ Families = tuple[Ints, Ints, Floats]  # children, parent masks, scores
 
 MEMORY_ADVICE = "Lower max_parents, rule out edges with constraints, or raise memory_limit."
 _ROWS_PER_CALL = 10**6  # for max_parents="auto", an uncompiled local score costs as much as counting this many rows
-_GLM_PATIENCE = 8  # max_parents="auto" gives regressions this many times the time of counting, so as to allow 3 to 5
+_GLM_PATIENCE = 8  # max_parents="auto" gives regressions this many times the time of counting
 
 
 class ScoringRequest(NamedTuple):

@@ -84,7 +84,7 @@ def fit_logistic(design: Floats, counts: Floats) -> LogisticFit:
     weights, occurs = counts.sum(axis=1), counts.any(axis=0)
     basis = _basis(design, weights)
     fit = _maximise(basis.matrix, counts[:, occurs])
-    coefficients = np.zeros((len(occurs), 1 + design.shape[1]))
+    coefficients = np.zeros((counts.shape[1], 1 + design.shape[1]))
     coefficients[occurs], coefficients[~occurs, 0] = basis.in_design_units(fit.coefficients), -np.inf
     return fit._replace(coefficients=coefficients)
 

@@ -63,7 +63,7 @@ def make_design(data: Dataset) -> Design:
     codes, weights = data.codes, np.ones(data.rows) if data.weights is None else data.weights
     if not data.continuous.any():
         codes, inverse = np.unique(codes, axis=1, return_inverse=True)
-        weights = np.bincount(inverse.ravel(), weights)
+        weights = np.bincount(inverse.ravel(), weights).astype(float)
     blocks, origins, log_units = [np.ones((1, len(weights)))], [0.0], np.full(len(codes), np.nan)
     for variable, is_continuous in enumerate(data.continuous):
         if is_continuous:
@@ -78,7 +78,7 @@ def make_design(data: Dataset) -> Design:
             origins += [0.0] * len(levels)
             blocks.append(codes[variable] == levels[:, None])
     matrix, widths = np.ascontiguousarray(np.vstack(blocks)), [len(block) for block in blocks]
-    factor = np.linalg.qr((matrix * np.sqrt(weights)).T, mode="r")[1:].T.copy()
+    factor = np.asarray(np.linalg.qr((matrix * np.sqrt(weights)).T, mode="r"))[1:].T.copy()
     means = matrix @ weights / data.sample_size + origins
     tolerances = EXACT * np.square(factor).sum(axis=1) + data.sample_size * (ROUNDING * means) ** 2
     residuals = np.diag(factor[1:]) ** 2

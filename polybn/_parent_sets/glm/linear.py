@@ -59,7 +59,7 @@ def _residual(design: Design, basis: Basis, count: int, column: int) -> float:
     for position in range(1, count):
         along = basis.vectors[position][: basis.columns[position]]
         add_multiple(residual[: len(along)], along, -dot(along, residual))
-    return dot(residual, residual)
+    return float(dot(residual, residual))
 
 
 @inlined

@@ -214,7 +214,7 @@ def _solve(design: Design, space: Workspace, columns: Ints, levels: int) -> floa
     for row in range(len(step)):
         gradient = space.moments.values[row % levels, row // levels, 0]
         step[row] = (gradient - dot(step[:row], cholesky[row])) / cholesky[row, row]
-    decrement = dot(step, step)
+    decrement = float(dot(step, step))
     for row in range(len(step) - 1, -1, -1):
         step[row] /= cholesky[row, row]
         add_multiple(step[:row], cholesky[row], -step[row])
@@ -273,5 +273,5 @@ def _largest_range(changes: Floats, levels: int, scratch: Floats) -> float:
             top[row] = own[row] if own[row] > top[row] else top[row]
             bottom[row] = own[row] if own[row] < bottom[row] else bottom[row]
     for row in range(len(top)):  # positive floats have the order of their bits, and a maximum of integers is vectorised
-        largest = max(largest, np.float64(top[row] - bottom[row]).view(np.int64))
+        largest = max(largest, int(np.float64(top[row] - bottom[row]).view(np.int64)))
     return float(np.int64(largest).view(np.float64))

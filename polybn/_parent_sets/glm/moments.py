@@ -104,7 +104,7 @@ def evaluate(design: Design, child: int, point: Point, scratch: Floats) -> float
         own, observed = point.terms[level], design.matrix[first + level]
         for row in range(len(weights)):
             own[row] = weights[row] * (observed[row] - own[row])
-    return dot(weights, logs)
+    return float(dot(weights, logs))
 
 
 @helper

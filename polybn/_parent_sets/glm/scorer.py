@@ -118,7 +118,7 @@ class _Linear(_RegressionEnumerator):
         return self.design.penalty * (regressors + 2.0)
 
     def _scratch_bytes(self, parents: int) -> int:
-        return 8 * (self._width(parents) + 1) * self.design.factor.shape[1]
+        return 8 * (self._width(parents) + 1) * int(self.design.factor.shape[1])
 
     def _prepare(self, smaller: Level, size: int, spare_memory: int) -> None:
         work = self._width(len(self.required) + size) ** 2 * (self.design.factor.shape[1] + 10)
