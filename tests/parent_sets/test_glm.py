@@ -8,6 +8,7 @@ from regressions import any_to_any, clinic
 import naive
 import polybn
 from polybn._parent_sets.glm import scorer
+from polybn._scores.glm import GLM
 from score_twins import as_dict, random_weights
 from support import random_constraints
 
@@ -109,3 +110,13 @@ def test_threads_change_nothing(monkeypatch):
     frame = any_to_any(0, 7, 300)
     one, two = (as_dict(polybn.local_scores(frame, score="glm", threads=threads)) for threads in (1, 2))
     assert one == two
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_heuristic_search_reaches_the_optimum_with_compiled_scores(seed, monkeypatch):
+    frame, calls, plain = any_to_any(seed, 6, 300), [], GLM.local_score
+    options = study(seed, frame) | {"score": "glm"}
+    best = polybn.solve(frame, method="dp", **options)
+    monkeypatch.setattr(GLM, "local_score", lambda *arguments: calls.append(1) or plain(*arguments))
+    assert polybn.solve(frame, method="heuristic", **options).score == pytest.approx(best.score, abs=1e-6)
+    assert len(calls) <= 3 * 6  # only checks of whole networks use the definition

@@ -10,18 +10,20 @@ from polybn._core.bitset import Floats, Ints
 from polybn._core.jit import kernel
 from polybn._data.dataset import Dataset
 from polybn._heuristics.dag_search.scorer import NOBODY, Record, bind_scan
+from polybn._parent_sets.glm.design import make_design
 from polybn._parent_sets.on_demand.cached import FunctionSource, bind_compute
 from polybn._parent_sets.on_demand.conditional import ConditionalSource, Measurements, make_conditional_source
 from polybn._parent_sets.on_demand.counting import column_bytes, make_columns, make_counter
 from polybn._parent_sets.on_demand.discrete import MEMO_SLOTS, DiscreteSource, tabulate_n_log_n
 from polybn._parent_sets.on_demand.gaussian import correlate, correlation_bytes, scale_columns
+from polybn._parent_sets.on_demand.glm import RegressionSource, make_regression_source
 from polybn._scores.base import LIKELIHOOD, Formula, NormalWishart
 
 
 class Source(NamedTuple):
     """A source of `CachedScorer`, and its handle."""
 
-    fields: DiscreteSource | ConditionalSource | FunctionSource
+    fields: DiscreteSource | ConditionalSource | RegressionSource | FunctionSource
     handle: Ints
 
 
@@ -89,6 +91,20 @@ class Sample:
         discrete = DiscreteSource(parents, *self._formula, float(self.data.sample_size), self._n_log_n, counter, memo)
         _bind_scanning_source(handle, discrete, pool, np.zeros(0))
         return Source(discrete, handle)
+
+
+class RegressionSample:
+    """Like `Sample`, for the score `glm` on data with a discrete column."""
+
+    correlations, is_gaussian, has_memo = None, False, False
+
+    def __init__(self, data: Dataset) -> None:
+        self.design = make_design(data)
+
+    def make_source(self, continuous: bool, pool: Record) -> Source:
+        """Return one thread's source for the continuous children, or for the discrete ones."""
+        handle = make_handle()
+        return Source(make_regression_source(handle, _parents_of(pool), self.design, continuous, pool), handle)
 
 
 def _parents_of(pool: Record) -> Ints:

@@ -12,14 +12,17 @@ from polybn._core.jit import kernel
 from polybn._data.dataset import Dataset
 from polybn._heuristics.dag_search.dag import Records
 from polybn._heuristics.dag_search.scorer import Record, Scorers, bind, make_pool, make_record, score_families
+from polybn._parent_sets.glm.design import design_bytes
 from polybn._parent_sets.on_demand.cache import ENTRY, make_cache, move_entries
 from polybn._parent_sets.on_demand.cached import CachedScorer
 from polybn._parent_sets.on_demand.discrete import MEMO_SLOTS, DiscreteSource
 from polybn._parent_sets.on_demand.gaussian import GaussianScorer, make_gaussian_scorer
-from polybn._parent_sets.on_demand.samples import Sample, Source, function_source, sample_bytes
+from polybn._parent_sets.on_demand.glm import RegressionSource, source_bytes
+from polybn._parent_sets.on_demand.samples import RegressionSample, Sample, Source, function_source, sample_bytes
 from polybn._runtime.context import RunContext
 from polybn._scores.base import Formula, NormalWishart, Score
 from polybn._scores.gaussian import check_varying, supporting_rows
+from polybn._scores.glm import GLM
 from polybn._scores.reference import family_score
 
 MEMORY_ADVICE = "Raise memory_limit, or use fewer columns."
@@ -45,7 +48,7 @@ class OnDemandScores:
         kind_of: A number for each variable. Those of one kind have the same type and rows, and so the same scorer.
         rows: The rows of each kind.
         samples: Those rows as compiled code takes them, or None where the score's Python code is called.
-        is_compiled: False if the score has no formula. Then only one thread may use it at a time.
+        is_compiled: False if scorers call the score's Python code. Then only one thread may use it at a time.
         most_parents: For each variable. A Gaussian likelihood takes fewer parents than half its rows. With more, a
             search among many columns would find nearly exact fits by chance.
         bytes: The memory that the samples take.
@@ -54,18 +57,20 @@ class OnDemandScores:
     """
 
     def __init__(self, data: Dataset, score: Score, context: RunContext) -> None:
-        self.data, self.score, self.is_compiled = data, score, _compiled_formula(score, data) is not None
+        self.data, self.score, self.is_compiled = data, score, score.is_compiled(data)
         self.cache, self.cache_bytes, self._entries, self.bytes = make_cache(2**12), 0, 0, 0
         _, firsts, self.kind_of = np.unique(2 * data.row_groups + data.continuous, True, True)
         self.most_parents = np.full(len(data.names), len(data.names) - 1)
-        groups: dict[int, tuple[Dataset, Sample | None]] = {}
+        groups: dict[int, tuple[Dataset, Sample | RegressionSample | None]] = {}
         for child in firsts.tolist():
             if (group := data.row_groups[child]) not in groups:
                 own = data.for_child(child)
                 groups[group] = own, self._prepare(own, np.flatnonzero(data.row_groups == group), context)
         self.rows, self.samples = zip(*(groups[data.row_groups[child]] for child in firsts), strict=True)
 
-    def _prepare(self, own: Dataset, children: Ints, context: RunContext) -> Sample | None:
+    def _prepare(self, own: Dataset, children: Ints, context: RunContext) -> Sample | RegressionSample | None:
+        if isinstance(self.score, GLM) and own.rows and not own.continuous.all():
+            return self._prepare_regressions(own, children, context)
         if (formula := _compiled_formula(self.score, own) if own.rows else None) is None:
             return None
         self.bytes += sample_bytes(own) + (own.codes.nbytes + own.values.nbytes if own.is_part else 0)
@@ -76,6 +81,16 @@ class OnDemandScores:
         if isinstance(formula, Formula):
             self.most_parents[continuous] = (supporting_rows(own.rows, own.weights) - 1) // 2
         return Sample(own, formula)
+
+    def _prepare_regressions(self, own: Dataset, children: Ints, context: RunContext) -> RegressionSample:
+        continuous = children[own.continuous[children]]
+        check_varying(own, continuous.tolist())
+        self.most_parents[continuous] = (supporting_rows(own.rows, own.weights) - 1) // 2
+        context.require_memory(self.bytes + design_bytes(own), "Scoring families on demand", MEMORY_ADVICE)
+        sample = RegressionSample(own)
+        self.bytes += sample.design.matrix.nbytes + context.threads * source_bytes(sample.design)
+        context.require_memory(self.bytes, "Scoring families on demand", MEMORY_ADVICE)
+        return sample
 
     def thread_bytes(self, capacity: int) -> int:
         """Return a bound on the memory of a `ThreadScorers`, without its cache."""
@@ -152,7 +167,9 @@ class ThreadScorers:
         self._shared, self._own = shared, own
         self._state["look_up_work"] = 20 + min(len(shared) / 2**15, 60)
         for kind, (fields, handle) in self._sources.items():
-            scorer = CachedScorer(shared, own, self._state, fields.parents, handle, isinstance(fields, DiscreteSource))
+            scorer = CachedScorer(
+                shared, own, self._state, fields.parents, handle, isinstance(fields, DiscreteSource | RegressionSource)
+            )
             _bind_scorer(self.handles.of_kind[kind], scorer, self._pool, np.zeros(0))
 
     def _raise_failure(self) -> None:
