@@ -203,6 +203,7 @@ def draw(table: pd.DataFrame, path: Path) -> None:
         axes.scatter(own["peer_seconds"], labels[own.index], marker=marker, color=color, label=label)
     axes.set(xscale="log", xlabel="seconds to the best peer's score", ylabel="table (polybn's final lead in nats)")
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)

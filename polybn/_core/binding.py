@@ -9,8 +9,9 @@ import functools
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import types
+from numba.core.types.misc import unliteral
 from numba.extending import intrinsic
 
 from polybn._core.bitset import Ints
@@ -52,7 +53,7 @@ def virtual_method(name: str, slot: int) -> tuple[Any, Any]:
     """
 
     def bind(typing_context: Any, handle: Any, fields: Any, record: Any, argument: Any) -> Any:
-        kinds = (Reference(fields), record, types.unliteral(argument))
+        kinds = (Reference(fields), record, unliteral(argument))
         method = typing_context.resolve_value_type(_registered(typing_context, getattr(fields.instance_class, name)))
         own = typing_context.resolve_function_type(method, kinds, {})
 
@@ -69,7 +70,7 @@ def virtual_method(name: str, slot: int) -> tuple[Any, Any]:
         return types.none(handle, fields, *kinds[1:]), generate
 
     def call(typing_context: Any, handle: Any, record: Any, argument: Any) -> Any:
-        kinds = (types.voidptr, record, types.unliteral(argument))
+        kinds = (types.voidptr, record, unliteral(argument))
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             convention = context.call_conv

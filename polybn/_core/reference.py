@@ -11,13 +11,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba.core import cgutils, types
+from numba.core.types.containers import BaseNamedTuple
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
 Fields = TypeVar("Fields")
 
 
-class Reference(types.Type):  # type: ignore[misc]
+class Reference(types.Type):
     """The Numba type of a pointer to the named tuple `target`."""
 
     def __init__(self, target: Any) -> None:
@@ -42,14 +43,14 @@ class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
 
     def generic_resolve(self, reference: Reference, name: str) -> Any:
         field = reference.target[reference.target.fields.index(name)]
-        return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
+        return Reference(field) if isinstance(field, BaseNamedTuple) else field
 
 
 @lower_getattr_generic(Reference)  # type: ignore[untyped-decorator]
 def _read_field(context: Any, builder: Any, reference: Reference, pointer: Any, name: str) -> Any:
     index = reference.target.fields.index(name)
     address = cgutils.gep_inbounds(builder, pointer, 0, index)
-    return address if isinstance(reference.target[index], types.BaseNamedTuple) else builder.load(address)
+    return address if isinstance(reference.target[index], BaseNamedTuple) else builder.load(address)
 
 
 def _store_on_stack(typing_context: Any, fields: Any) -> Any:

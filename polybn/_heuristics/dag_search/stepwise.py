@@ -45,7 +45,7 @@ def extend_pool(chain: Chain, variable: int) -> None:
 
 @inlined
 def _edge_prior(chain: Chain, parent: int) -> float:
-    return chain.rules.by_edge[chain.pool.child, parent] if len(chain.rules.by_edge) else 0.0  # type: ignore[no-any-return]
+    return chain.rules.by_edge[chain.pool.child, parent] if len(chain.rules.by_edge) else 0.0
 
 
 @helper

@@ -27,9 +27,9 @@ from polybn._scores.gaussian import EXACT, ROUNDING
 
 
 class Measurements(NamedTuple):
-    """The continuous columns, which all threads share. `index[v]` is the row of variable v in the others, or NOBODY."""
+    """The continuous columns, which all threads share. `row_of[v]` is variable v's row in `values`, or NOBODY."""
 
-    index: Ints
+    row_of: Ints
     values: Floats  # scaled by `scale_columns`
     log_units: Floats
     weights: Floats  # of the rows
@@ -57,13 +57,13 @@ class ConditionalSource(NamedTuple):
         data, parents, levels = self.data, self.parents, self.counter.columns.levels
         count, bound, configurations = int64(0), int64(1), 1.0
         for index in range(size):
-            if data.index[parents[index]] != NOBODY:
-                self.columns[count] = data.index[parents[index]]
+            if data.row_of[parents[index]] != NOBODY:
+                self.columns[count] = data.row_of[parents[index]]
                 count += 1
             elif levels[parents[index]] > 1:
                 bound = refine_labels(self.counter, pool, parents[index], bound)
                 configurations *= levels[parents[index]]
-        self.columns[count] = data.index[pool.child]
+        self.columns[count] = data.row_of[pool.child]
         fit = _fit_all_rows(self, pool, count) if bound == 1 else _fit_each_label(self, pool, count, bound)
         if fit == -math.inf and count == size and self.exact_fit[0] == 0:
             self.exact_fit[0], self.exact_fit[1] = size + 1, pool.child
@@ -75,9 +75,10 @@ class ConditionalSource(NamedTuple):
 def make_conditional_source(parents: Ints, data: Measurements, counter: Counter) -> ConditionalSource:
     """Return a source for one thread."""
     size = padded(min(len(parents), len(data.values)) + 2)
-    vectors, rows = (np.zeros(size) for _ in range(4)), np.zeros(data.values.shape[1], np.int32)
+    means, deviations, scales, floors = (np.zeros(size) for _ in range(4))
+    swept, rows = np.zeros(size**2), np.zeros(data.values.shape[1], np.int32)
     columns, exact_fit = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    return ConditionalSource(parents, data, counter, np.zeros(size**2), *vectors, columns, rows, exact_fit)  # type: ignore[call-arg]
+    return ConditionalSource(parents, data, counter, swept, means, deviations, scales, floors, columns, rows, exact_fit)
 
 
 @inlined

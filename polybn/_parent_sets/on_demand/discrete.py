@@ -62,7 +62,8 @@ class DiscreteSource(NamedTuple):
 def tabulate_n_log_n(length: int) -> Floats:
     """Return n ln n for each count n below `length`."""
     counts = np.arange(float(length))
-    return counts * np.log(np.maximum(counts, 1.0))
+    terms: Floats = counts * np.log(np.maximum(counts, 1.0))
+    return terms
 
 
 @helper
@@ -95,7 +96,7 @@ def _sum_terms(source: DiscreteSource, counts: Floats, length: int, parameter: f
         for index in range(length):
             total += n_log_n[np.uint32(counts[index])]
         return total
-    start = mix(np.float64(parameter).view(np.int64))
+    start = mix(int64(np.float64(parameter).view(np.int64)))
     for index in range(length):
         count = counts[index]
         if count > 0 and parameter == 0:

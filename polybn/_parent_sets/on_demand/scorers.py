@@ -58,6 +58,7 @@ class OnDemandScores:
 
     def __init__(self, data: Dataset, score: Score, context: RunContext) -> None:
         self.data, self.score, self.is_compiled = data, score, score.is_compiled(data)
+        self.context = context
         self.cache, self.cache_bytes, self._entries, self.bytes = make_cache(2**12), 0, 0, 0
         _, firsts, self.kind_of = np.unique(2 * data.row_groups + data.continuous, True, True)
         self.most_parents = np.full(len(data.names), len(data.names) - 1)
@@ -187,6 +188,7 @@ class ThreadScorers:
         def call(size: int) -> float:
             if self._failure is None:
                 try:
+                    self._scores.context.check()
                     return family_score(rows, int(family[size]), sorted(family[:size].tolist()), self._scores.score)
                 except BaseException as error:
                     self._failure = error

@@ -7,7 +7,7 @@ that the machine has. An *offset* counts the elements of a C-contiguous array fr
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 

@@ -14,7 +14,7 @@ from polybn._solver.anytime.first_order import topological_order
 from polybn._solver.anytime.team import Team
 from polybn._solver.anytime.windows import draw_window
 
-_MAX_WORK = 80.0  # before the first stall
+_MAX_WORK, _MAX_WORK_PER_VARIABLE = 65.0, 0.03  # before the first stall. The larger amount holds.
 _MAX_SPARSE_WORK, _MAX_DESCENT_WORK = 25.0, 20.0
 _LEAST_GAIN = 0.01  # in nats. A smaller one does not put off a stall.
 _WINDOW_SHARE = 0.05  # of the work, at most
@@ -54,9 +54,9 @@ class Schedule:
             yield from self._iterate(min(patience(count) / 8, count / 1000), 0.3, count / 50, _MAX_SPARSE_WORK)
             team.add_penalty(-extra)
             yield from self._descend()
-        effort = 1.0
+        effort, most = 1.0, max(_MAX_WORK, _MAX_WORK_PER_VARIABLE * count)
         while True:
-            yield from self._iterate(effort * patience(count), effort, _LEAST_GAIN, effort * _MAX_WORK)
+            yield from self._iterate(effort * patience(count), effort, _LEAST_GAIN, effort * most)
             yield Step.STALL
             effort *= 2
 

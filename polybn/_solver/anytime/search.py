@@ -131,7 +131,10 @@ class AnytimeSearch:
         if is_gaussian:
             order = pivoted_order(sample.correlations.matrix, int(sample.data.sample_size), self._context)
         dag = make_dag(self._scored.copy(), topological_order(self._rules.required, order))
-        by_size, by_edge = np.append(self._prior.by_size, [0.0, 0.0]), np.require(self._prior.by_edge, float, "CW")
+        by_size, by_edge = (
+            np.append(self._prior.by_size, [0.0, 0.0]),
+            np.require(self._prior.by_edge, float, ["C", "W"]),
+        )
         allowed = self._rules.allowed | self._rules.required
         np.fill_diagonal(allowed, False)
         seeds = rng.integers(2**62, size=self._chains).tolist()
