@@ -77,7 +77,8 @@ SUM_SETUP_SECONDS_PER_FAMILY = 2e-7
 SUM_BYTES_PER_FAMILY = 64
 WIDE_BYTES = 16  # one value in the WIDE semiring
 
-# The exact sums on a GPU, in seconds on an H100. Over orders, each set of outer variables visits every family.
+# The exact sums on a GPU. The seconds are guessed for an H100 from counts of instructions, and not yet measured. Over
+# orders, each set of outer variables visits every family.
 GPU_ORDER_SECONDS_PER_TERM = 3e-11
 GPU_ORDER_SECONDS_PER_FAMILY = 1e-11
 GPU_DAG_SECONDS_PER_TERM = 2.5e-12
