@@ -70,7 +70,7 @@ def _solve_here(path: str, options: dict[str, Any]) -> Row:
     # The history starts after the data is coded. All the time that it does not cover counts as before it.
     offset = seconds - result.times.get("checking", 0.0) - result.history[-1][0]
     history = [(moment + offset, best) for moment, best, _ in result.history]
-    facts = {"score": result.score, "status": result.status, "times": dict(result.times)}
+    facts = {"score": result.score, "bound": result.bound, "status": result.status, "times": dict(result.times)}
     return {"seconds": seconds, "history": history, "edges": list(result.dag.edges), **facts}
 
 
@@ -147,7 +147,7 @@ def compare_penalised(path: Path, options: argparse.Namespace) -> Row:
 def run_default(path: Path) -> Row:
     """The limit only ends a run that has missed the target, or whose proof is under way."""
     ours = solve(path, time_limit=125)
-    is_proving = ours["status"] == "time_limit"
+    is_proving = ours["status"] == "time_limit" and math.isfinite(ours["bound"])
     return {name: ours[name] for name in ("score", "status", "seconds")} | {"met": ours["seconds"] <= 120 or is_proving}
 
 
@@ -178,9 +178,9 @@ def run_large(path: Path, columns: int, types: str) -> Row:
 def run_branching(path: Path, types: str) -> Row:
     write_sparse(path, 2000, types)
     ours = solve(path, max_parents=1, time_limit=290)
-    searching = sum(seconds for stage, seconds in ours["times"].items() if stage in ("auto", "dp", "ilp"))
+    searching = ours["times"]["search"] + ours["times"]["checking"]
     is_met = ours["status"] == "optimal" and searching <= 1
-    return {"status": ours["status"], "seconds": ours["seconds"], "search_seconds": searching, "met": is_met}
+    return {"status": ours["status"], "seconds": ours["seconds"], "after_scoring": searching, "met": is_met}
 
 
 def draw(table: pd.DataFrame, path: Path) -> None:
