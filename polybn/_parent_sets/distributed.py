@@ -5,7 +5,7 @@ from polybn._core.errors import PolybnWarning
 from polybn._core.score_table import ScoreTable
 from polybn._parent_sets.discrete.lattice import suits_lattice
 from polybn._parent_sets.dispatch import find_families, table_of
-from polybn._parent_sets.glm.design import seconds_per_family
+from polybn._parent_sets.regression_cost import seconds_per_family
 from polybn._parent_sets.request import Families, ScoringRequest
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import (

@@ -12,9 +12,9 @@ from polybn._data.dataset import Dataset
 from polybn._data.limits import MAX_FAMILIES
 from polybn._graph.constraints import ParentRules
 from polybn._parent_sets.columns import Columns, list_columns
-from polybn._parent_sets.glm.design import seconds_per_family
 from polybn._parent_sets.max_parents import MaxParents, count_families, parent_limits
 from polybn._parent_sets.measurements import Measurements, measure
+from polybn._parent_sets.regression_cost import seconds_per_family
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import SCORING_SECONDS_PER_ROW
 from polybn._scores.base import Formula, NoEvidence, NormalWishart, Score

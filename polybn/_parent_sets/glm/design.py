@@ -7,7 +7,7 @@ import numpy as np
 
 from polybn._core.bitset import Floats, Ints
 from polybn._data.dataset import Dataset
-from polybn._runtime.cost_model import GLM_SECONDS_PER_FAMILY, GLM_SECONDS_PER_PRUNED_TERM, GLM_SECONDS_PER_TERM
+from polybn._parent_sets.regression_cost import count_regressors
 from polybn._scores.gaussian import EXACT, ROUNDING, supporting_rows
 from polybn._scores.glm import penalty_per_parameter
 
@@ -38,24 +38,6 @@ class Design(NamedTuple):
 def design_bytes(data: Dataset) -> int:
     """Return the peak memory of `make_design`: the columns, and three copies while they are factorised."""
     return 4 * 8 * data.rows * (1 + int(count_regressors(data).sum()))
-
-
-def seconds_per_family(data: Dataset, prune: bool) -> float:
-    """Estimate the mean deterministic time of a family with about four parents.
-
-    A logistic regression sums products of two columns. The coefficients are for variables with two levels.
-    """
-    regressors = count_regressors(data)
-    levels, rows = np.where(data.continuous, 0, regressors), data.rows
-    if not data.continuous.any():
-        rows = round(math.exp(min(math.log(rows), np.log(data.levels).sum())))  # equal rows are merged
-    terms = rows * float(np.mean(levels * (levels + 3.0) / 2) * max(regressors.mean(), 1) ** 2)
-    return GLM_SECONDS_PER_FAMILY + terms * (GLM_SECONDS_PER_PRUNED_TERM if prune else GLM_SECONDS_PER_TERM)
-
-
-def count_regressors(data: Dataset) -> Ints:
-    """Return the number of regressors that each variable has as a parent."""
-    return np.where(data.continuous, 1, data.levels - 1)
 
 
 def make_design(data: Dataset) -> Design:
