@@ -24,7 +24,7 @@ from polybn._posterior.factorization import (
 )
 from polybn._posterior.order_prior import PredecessorPrior
 from polybn._problem.build import build_problem, make_request
-from polybn._problem.inputs import read_input
+from polybn._problem.inputs import read_incomplete, start_imputation
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
@@ -77,12 +77,13 @@ def _estimate(
     data: Data | LocalScores, options: ProblemOptions, device: str, planned: RunContext, context: RunContext
 ) -> Estimate:
     gpus = gpus_of(device, planned.executor, context)
-    source = read_input(data, options, context)
+    source = read_incomplete(data, options, context)
     if isinstance(source, Problem):
         problem = build_problem(source, options, context)
         factorization, work = factorize(problem, problem.constraints), 0.0
     else:
-        request = make_request(source, options, prune=False)
+        imputation = start_imputation(source, options, planned)  # its first draws are as many as its last
+        request = make_request(imputation.completed if imputation else source, options, prune=False)
         factorization, work = factorize(request, combined(Constraints(), options.constraints)), scoring_work(request)
     variables, workers = len(factorization.limits), planned.workers
     kept, table_bytes = (

@@ -112,6 +112,7 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
         },
         times={
             "reading": times["reading"],
+            **({"imputing": times["imputing"]} if "imputing" in times else {}),
             "scoring": times.get("scoring", 0.0),
             "search": times.get(plan.label, 0.0),
             "checking": time.monotonic() - started,

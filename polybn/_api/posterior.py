@@ -1,6 +1,7 @@
 """`posterior`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal, Unpack
 
 from polybn._api.keywords import (
@@ -9,17 +10,18 @@ from polybn._api.keywords import (
     takes_options,
 )
 from polybn._api.pipeline import settings_of
-from polybn._core.errors import emit
+from polybn._core.errors import OptionError, emit
 from polybn._data.encoding import Data
 from polybn._graph.constraints import Constraints, combined
 from polybn._posterior.engine import PosteriorEngine
 from polybn._posterior.factorization import factorize
+from polybn._posterior.imputed import ImputedEngine
 from polybn._posterior.mcmc.chains import MCMC
 from polybn._posterior.methods import make_engine
 from polybn._posterior.order_prior import OrderPrior, SetWeight, parent_log_weights
 from polybn._problem.build import build_problem, make_request
 from polybn._problem.completeness import require_unpruned
-from polybn._problem.inputs import read_input
+from polybn._problem.inputs import completed, read_incomplete
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
@@ -59,7 +61,8 @@ def posterior(
         max_parents: As in `solve`. All parent sets within the limit are kept in memory.
         constraints: As in `solve`. Layers also restrict the orders, and make the sum much faster.
         types: As in `solve`.
-        missing: As in `solve`.
+        missing: As in `solve`. With "impute", the probabilities are approximate: a mean over 24 to 120 completions of
+            the data, each of which takes a scoring and a sum.
         columns: As in `solve`.
         exclude: As in `solve`.
         time_limit: Seconds. When they are used up, or on Ctrl-C, MCMC returns its draws so far with a warning. An exact
@@ -88,11 +91,14 @@ def posterior(
         >>> round(float(post.adjacencies.loc["bronc", "dysp"]), 2)
         1.0
     """
-    engine = make_engine(method, over, order_prior, device)
+    new_engine = partial(make_engine, method, over, order_prior, device)
+    engine = new_engine()
     prior_function = parent_prior if callable(parent_prior) else None
     stated_prior = "uniform" if prior_function else parent_prior
     problem_options, context = split_options(data, options, parent_prior=stated_prior, bayesian=True)
     problem = run_to_end(lambda: _plan_and_score(data, problem_options, engine, context), context)
+    if problem.dataset is not None and problem.dataset.imputation is not None:
+        engine = ImputedEngine(problem, new_engine)
     supervise(lambda: _run(engine, problem, prior_function, context), context)
     if not engine.finish():
         raise stopped_early(context, "the sum", "Allow more time, or lower max_parents.")
@@ -121,8 +127,13 @@ def _plan_and_score(
     data: Data | LocalScores, options: ProblemOptions, engine: PosteriorEngine, context: RunContext
 ) -> Problem:
     """Build the unpruned problem. The engine plans first, so that a sum that is too large is refused at once."""
-    source = read_input(data, options, context)
+    source = read_incomplete(data, options, context)
     if isinstance(source, Problem):
+        if "imputed_cells" in source.study.settings:
+            raise OptionError(
+                "These local scores are of imputed data, and a posterior must draw the missing values itself. Give it "
+                "the data, with missing='impute'."
+            )
         require_unpruned(source, "a posterior", context, for_sums=True)
         problem = build_problem(replace(source, pruned=False), options, context)
         engine.plan(problem.names, factorize(problem, problem.constraints), context)
@@ -131,7 +142,9 @@ def _plan_and_score(
         constraints = combined(Constraints(), options.constraints)
         factorization = factorize(make_request(source, options, prune=False), constraints)
     engine.plan(source.names, factorization, context)
-    return build_problem(source, options, context, prune=False)
+    if source.missing is not None:  # the rows of several draws must not lower the limits that were planned
+        options = replace(options, max_parents=dict(zip(source.names, factorization.limits.tolist(), strict=True)))
+    return build_problem(completed(source, options, context), options, context, prune=False)
 
 
 def _run(engine: PosteriorEngine, problem: Problem, prior_function: SetWeight | None, context: RunContext) -> None:

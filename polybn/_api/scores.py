@@ -14,9 +14,10 @@ from polybn._core.errors import OptionError, emit
 from polybn._data.encoding import Data
 from polybn._graph.network import VariableIndex, as_edges, as_names, find_cycle
 from polybn._problem.build import prepare
-from polybn._problem.inputs import choose_score, make_dataset
+from polybn._problem.inputs import choose_score, completed, make_dataset
 from polybn._problem.local_scores import LocalScores, view_of
 from polybn._problem.options import ProblemOptions
+from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import run_to_end
 from polybn._scores.priors import log_prior, stated_prior
 from polybn._scores.reference import family_score
@@ -120,7 +121,7 @@ def _total_score(
     data: Data, families: Mapping[Hashable, tuple[Hashable, ...]], options: ProblemOptions, *, all_columns: bool
 ) -> float:
     """Add up the scores of some families. With `all_columns`, every other column counts with no parents."""
-    dataset = make_dataset(data, options)
+    dataset = completed(make_dataset(data, options), options, RunContext())
     score, index = choose_score(dataset, options), VariableIndex(dataset.names)
     prior = log_prior(stated_prior(options.parent_prior), dataset.names)
     numbered: dict[int, list[int]] = {child: [] for child in range(len(index))} if all_columns else {}

@@ -13,7 +13,7 @@ from polybn._data.encoding import Data, Types
 from polybn._data.study import Interventions, RowValues
 from polybn._graph.constraints import Constraints
 from polybn._parent_sets.max_parents import MaxParents
-from polybn._problem.inputs import holds_scores, read_input
+from polybn._problem.inputs import holds_scores, read_incomplete, read_input, start_imputation
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import Names, ProblemOptions
 from polybn._results.result import Result
@@ -74,8 +74,9 @@ def solve(
         inequalities: Linear conditions that the network must meet, each a `polybn.lp.Inequality` or its text. They
             need the ILP. Unless they only bound the characteristic imset from above, no parent set can be pruned.
         types: "discrete", "continuous", or a mapping from columns to these. By default the types are inferred.
-        missing: What to do with missing values: "error", "drop" to leave out incomplete rows, or "category" to make
-            missing a level of a discrete column.
+        missing: What to do with missing values: "error"; "impute" to draw them given the observed values, if they are
+            missing at random; "drop" to leave out incomplete rows; or "category" to make missing a level of a discrete
+            column. After "impute", the score and the proof are about the completed data.
         columns: The only columns to use.
         exclude: Columns to leave out.
         counts: How many rows each row stands for: the name of a column, or a number for each row.
@@ -165,9 +166,9 @@ def _make_plan(method: str, formulation: str, inequalities: tuple[str, ...]) -> 
 
 def _solve_data(data: Data | LocalScores, options: ProblemOptions, plan: Plan, context: RunContext) -> Result:
     def start() -> StagedSearch:
-        dataset = read_input(data, options, context)
+        dataset = read_incomplete(data, options, context)
         assert isinstance(dataset, Dataset)
-        return StagedSearch(dataset, options, plan)
+        return StagedSearch(dataset, options, plan, start_imputation(dataset, options, context))
 
     search = run_to_end(start, context, "reading", "Allow more time.")
     supervise(lambda: search.run(context), context, search.describe)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,24 @@ from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.errors import PolybnWarning
 
 TYPES = DISCRETE, CONTINUOUS = "discrete", "continuous"
+
+
+class Imputation(NamedTuple):
+    """How a dataset was completed. `incomplete.py` describes the layout of its rows.
+
+    Attributes:
+        rows: The number of rows before that.
+        cells: The number of missing cells in those rows.
+        draws: The number of blocks.
+        block: The number of rows in a block.
+        edges: The network that the values were drawn from, by [child, parent].
+    """
+
+    rows: int
+    cells: int
+    draws: int
+    block: int
+    edges: Flags | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +55,9 @@ class Dataset:
         is_part: Whether these are the rows of one child, in which other columns may happen to be constant.
         from_covariance: Whether the rows are made up to have a covariance matrix that the user gave. Only their
             weighted covariances mean anything.
+        missing: Indexed by [variable, row]. The cells that `missing="impute"` fills, or None if there are none. Until
+            there is an `imputation` they hold arbitrary values of their column, and the data must not be scored.
+        imputation: How those cells were filled.
     """
 
     names: tuple[Hashable, ...]
@@ -50,6 +72,8 @@ class Dataset:
     intervened: Flags | None = None
     is_part: bool = False
     from_covariance: bool = False
+    missing: Flags | None = None
+    imputation: Imputation | None = None
 
     @property
     def rows(self) -> int:
@@ -93,4 +117,5 @@ class Dataset:
             frame=self.frame.iloc[rows],
             weights=None if self.weights is None else self.weights[rows],
             intervened=None if self.intervened is None else self.intervened.take(rows, axis=1),
+            missing=None if self.missing is None else self.missing.take(rows, axis=1),
         )

@@ -26,7 +26,7 @@ from polybn._data.validation import IF_MISSING, Finding, many_values
 Data = pd.DataFrame | NDArray[Any] | FilePath | Covariance
 Types = str | Mapping[Any, str] | None
 
-MISSING_RULES = ("error", "drop", "category")
+MISSING_RULES = ("error", "drop", "category", "impute")
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
@@ -113,9 +113,17 @@ def code_data(
         frame = _complete_rows(frame, missing, notes, is_numbered=counts is not None)
         rows = len(frame) if counts is None else int(np.maximum(counts[frame.index], 1).sum())
         codes, values = np.zeros((len(names), len(frame)), dtype=np.int32), np.zeros((0, len(frame)))
-        labels = []
+        labels, to_impute = [], frame.isna().to_numpy().T if missing == "impute" else None
         for variable, (name, column) in enumerate(frame.items()):
-            coded, own_labels, own_findings = _code_column(name, column, stated.get(name), preferred, rows)
+            if to_impute is not None and to_impute[variable].any():
+                known = ~to_impute[variable]
+                known_rows = int(known.sum() if counts is None else np.maximum(counts[frame.index[known]], 1).sum())
+                coded, own_labels, own_findings = _code_column(
+                    name, column[known], stated.get(name), preferred, known_rows
+                )
+                coded = coded[known.cumsum() - 1]  # for now, a missing cell repeats the value above it
+            else:
+                coded, own_labels, own_findings = _code_column(name, column, stated.get(name), preferred, rows)
             if not own_labels and not len(values):
                 values = np.zeros(codes.shape)
             (codes if own_labels else values)[variable] = coded
@@ -130,7 +138,8 @@ def code_data(
     notes += [(found[0], f"Column {listed(columns)} {found[1]}") for found, columns in findings.items() if found]
     warnings = tuple(PolybnWarning(message, code=code) for code, message in notes)
     levels, kinds = np.array([len(own) or 1 for own in labels]), [DISCRETE if own else CONTINUOUS for own in labels]
-    return Dataset(names, codes, levels, warnings, tuple(kinds), tuple(labels), values, frame)
+    to_impute = np.ascontiguousarray(to_impute) if to_impute is not None and to_impute.any() else None
+    return Dataset(names, codes, levels, warnings, tuple(kinds), tuple(labels), values, frame, missing=to_impute)
 
 
 def _code_column(
@@ -179,20 +188,22 @@ def _complete_rows(frame: pd.DataFrame, missing: str, notes: Notes, is_numbered:
         return frame
     if empty := list(compress(frame, np.all(is_missing, axis=0))):
         raise DataError(f"Column {listed(empty)} has no values. Exclude it (--exclude).")
+    if missing == "impute":
+        return frame
     complete = ~np.any(is_missing, axis=1)
     if missing == "error":
         position = frame.index[complete.argmin()] if is_numbered else complete.argmin()
         footer = f" That is the last row. {FOOTER_ADVICE}" if complete[:-1].all() else ""
         raise DataError(
             f"Values are missing in column {listed(compress(frame, np.any(is_missing, axis=0)))}, first in data row "
-            f"{position + 1}.{footer} Set missing (--missing) to 'drop' to leave out such rows, or to "
-            "'category' to make missing a level of a discrete column."
+            f"{position + 1}.{footer} Set missing (--missing) to 'impute' to estimate them, to 'drop' to leave out "
+            "such rows, or to 'category' to make missing a level of a discrete column."
         )
     if not complete.any():
         worst = frame.columns[is_missing.sum(axis=0).argmax()]
         raise DataError(
             f"Every row has a missing value, so none is left; column {worst!r} has the most. "
-            "Exclude columns, or set missing to 'category'."
+            "Exclude columns, or set missing to 'impute' or 'category'."
         )
     notes.append(("dropped-rows", f"Dropped {len(frame) - complete.sum()} of {len(frame)} rows for missing values."))
     return frame.iloc[np.flatnonzero(complete)]
@@ -230,8 +241,8 @@ def _distinct_values(
 def _numbers(name: Hashable, codes: NDArray[Any], distinct: "pd.Index[Any]", numbers: Floats | None) -> Floats:
     if (codes < 0).any():
         raise DataError(
-            f"Column {name!r} is continuous and has missing values, which cannot be a level. Set missing to 'drop', "
-            "or exclude the column."
+            f"Column {name!r} is continuous and has missing values, which cannot be a level. Set missing to 'impute' "
+            "or 'drop', or exclude the column."
         )
     if numbers is None:
         numbers = np.asarray(pd.to_numeric(distinct.to_numpy(object), errors="coerce"), dtype=float)

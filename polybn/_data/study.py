@@ -87,6 +87,7 @@ class StudyRecord:
         settings: What a result reports and saves. Each option that was given maps to the name of its column, or to
             True if it was given as values. "sample_size" is the sum of the effective weights. "targets" lists the
             groups of variables that were set in the same rows. "covariance" is True if the input was a `Covariance`.
+            "imputed_cells" counts the missing cells, if they were imputed, and "imputations" the draws of each.
         given: The options as the user gave them.
         row_groups: As in `Dataset`.
     """
@@ -103,6 +104,8 @@ def record_study(dataset: Dataset, counts: RowValues, weights: RowValues, interv
     settings: dict[str, Any] = {option: value if is_column_name(value) else True for option, value in given.items()}
     if counts is not None or weights is not None:
         settings["sample_size"] = dataset.sample_size
+    if dataset.imputation is not None:
+        settings |= {"imputed_cells": dataset.imputation.cells, "imputations": dataset.imputation.draws}
     if dataset.from_covariance:
         settings["covariance"] = True
     if dataset.intervened is None:

@@ -183,6 +183,9 @@ def _settings(settings: dict[str, Any], variables: tuple[Hashable, ...]) -> dict
             _entry(settings, key, *kinds)
     if "counts" in settings or "weights" in settings:
         _number(settings["sample_size"], "sample_size")
+    if "imputed_cells" in settings:
+        _entry(settings, "imputed_cells", int)
+        _entry(settings, "imputations", int)
     named = all(isinstance(group, tuple) and set(group) <= set(variables) for group in settings.get("targets", ()))
     _require(named, "'targets' needs lists of variables")
     constraints = Constraints(**_entry(settings, "constraints", dict))

@@ -21,6 +21,7 @@ Columns = Mapping[Hashable, NDArray[Any]]  # level codes for discrete variables,
 Levels = Mapping[Hashable, Sequence[Hashable]]  # for the discrete variables only
 ModelKind = Literal["discrete", "Gaussian", "conditional Gaussian", "generalised linear"]
 
+MAX_PARAMETERS = 10_000_000  # in one CPD
 _MIN_RELATIVE_DEVIATION = 1e-8  # a residual deviation below this fraction of the variable's own is rounding error
 
 

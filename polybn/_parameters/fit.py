@@ -20,11 +20,10 @@ from polybn._data.dataset import DISCRETE, Dataset
 from polybn._data.encoding import Data, Types, as_frame, as_frame_or_covariance, stated_types
 from polybn._data.study import code_study, is_column_name, read_study
 from polybn._graph.network import Network, VariableIndex
-from polybn._parameters.cpd import CPD, Columns, FittedNetwork, Levels, keep_deviations_positive
+from polybn._parameters.cpd import CPD, MAX_PARAMETERS, Columns, FittedNetwork, Levels, keep_deviations_positive
 from polybn._parameters.glm import fit_regression
+from polybn._parameters.missing_values import complete_by_em
 from polybn._scores.gaussian import supporting_rows
-
-MAX_PARAMETERS = 10_000_000  # in one CPD
 
 
 def fit_network(
@@ -58,6 +57,8 @@ def fit_network(
         if (not network.types or warning.code == "dropped-rows") and str(warning) not in already_warned:
             emit(warning)
     fit, cpds, index = fit_regression if is_glm else fit_cpd, [], VariableIndex(names)
+    if dataset.missing is not None:
+        dataset = complete_by_em(dataset, [[index[name] for name in network.parents()[v]] for v in names], is_glm)
     for child, parents in network.parents().items():
         own = dataset.for_child(index[child])
         own = own if own.rows else dataset  # a variable that was always set gets the distribution that it was set from

@@ -55,6 +55,8 @@ def make_request(dataset: Dataset, options: ProblemOptions, prune: bool) -> Scor
 
 def specify(dataset: Dataset, options: ProblemOptions) -> Specification:
     """Return the specification with the limits that the user gave. "auto" stands for no limit here."""
+    assert dataset.missing is None or dataset.imputation is not None
+    rows = dataset.rows if dataset.imputation is None else dataset.imputation.rows
     unlimited = Specification(
         names=dataset.names,
         limits=np.full(len(dataset.names), len(dataset.names) - 1),
@@ -64,7 +66,7 @@ def specify(dataset: Dataset, options: ProblemOptions) -> Specification:
         types=dataset.types,
         missing=options.missing,
         data_name=options.data_name,
-        rows=round(dataset.sample_size) if dataset.from_covariance else dataset.rows,
+        rows=round(dataset.sample_size) if dataset.from_covariance else rows,
         study=record_study(dataset, options.counts, options.weights, options.interventions),
         source=dataset,
     )

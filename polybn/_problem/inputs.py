@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
 from polybn._core.errors import OptionError, PolybnWarning
 from polybn._core.files import FilePath, format_suffix
@@ -19,9 +19,35 @@ from polybn._runtime.context import RunContext
 from polybn._scores.base import Score, check_column_types
 from polybn._scores.registry import as_score, default_bayesian_score
 
+if TYPE_CHECKING:
+    from polybn._imputation.structural_em import StructuralEM
+
 
 def read_input(data: Data | LocalScores, options: ProblemOptions, context: RunContext) -> Dataset | Problem:
-    """Return the coded data, or the problem behind local scores or a score file."""
+    """Return the coded and completed data, or the problem behind local scores or a score file."""
+    source = read_incomplete(data, options, context)
+    return completed(source, options, context) if isinstance(source, Dataset) else source
+
+
+def completed(dataset: Dataset, options: ProblemOptions, context: RunContext) -> Dataset:
+    """Impute the missing values, if there are any."""
+    if (imputation := start_imputation(dataset, options, context)) is None:
+        return dataset
+    imputation.run()
+    return imputation.completed
+
+
+def start_imputation(dataset: Dataset, options: ProblemOptions, context: RunContext) -> "StructuralEM | None":
+    """Return the imputation of the missing values before its first round, or None if there are none."""
+    if dataset.missing is None:
+        return None
+    from polybn._imputation.structural_em import StructuralEM  # most runs do not need it
+
+    return StructuralEM(dataset, choose_score(dataset, options), context)
+
+
+def read_incomplete(data: Data | LocalScores, options: ProblemOptions, context: RunContext) -> Dataset | Problem:
+    """Do as `read_input` does, but leave the missing values to be imputed."""
     with context.stage("reading"):
         if isinstance(data, LocalScores):
             return problem_of(data)

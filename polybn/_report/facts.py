@@ -16,6 +16,9 @@ def study_facts(settings: Mapping[str, Any]) -> dict[str, str]:
         size = f"{settings['sample_size']:,.1f}".removesuffix(".0")
         kind = "an effective sample size" if "weights" in settings else "a sample size"
         facts["data"] = f"{rows} with {' and '.join(weighting)}, for {kind} of {size}"
+    if "imputed_cells" in settings:
+        cells, times = counted(settings["imputed_cells"], "missing cell"), counted(settings["imputations"], "draw")
+        facts["imputed"] = f"{cells} in {rows}, with {times} of each, taken to be missing at random"
     if "interventions" in settings:
         targets = [name for group in settings.get("targets", ()) for name in group]
         source = _named("interventions", settings["interventions"])

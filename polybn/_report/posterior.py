@@ -27,6 +27,8 @@ def summary(posterior: PosteriorRecord, at_limit: Sequence[Hashable]) -> tuple[s
     """Return a title and labelled facts. `at_limit` names the variables that probably reach their parent limit."""
     settings, prior = posterior.settings, posterior.settings["parent_prior"]
     title = "Exact edge probabilities" if posterior.exact else "APPROXIMATE edge probabilities, by MCMC"
+    if "imputed_cells" in settings:
+        title += " over the missing values"
     weights = f"parent sets: {prior if isinstance(prior, str) else 'edge weights'}"
     if settings.get("order_prior", "uniform") != "uniform":
         weights += f"; predecessors: {settings['order_prior']}"
@@ -38,7 +40,9 @@ def summary(posterior: PosteriorRecord, at_limit: Sequence[Hashable]) -> tuple[s
         facts["evidence"] = f"{posterior.log_evidence:.6f} nats"
     if posterior.r_hat is not None:
         convergence = f"R-hat {posterior.r_hat:.3f}, {posterior.effective_draws:,.0f} effective draws"
-        facts["chains"] = f"{settings['chains']}, {convergence}"
+        facts["chains"] = f"{settings.get('imputation_chains') or settings['chains']}, {convergence}"
+    if "standard_error" in settings:
+        facts["chains"] += f", standard errors up to {settings['standard_error']:.3f}"
     facts["parents"] = parents_fact(settings)
     if at_limit:
         facts["parents"] += f"; probably reached by {listed(at_limit)}"

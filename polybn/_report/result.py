@@ -30,6 +30,8 @@ def headline(result: ResultRecord) -> str:
         claim = f"Best network found before {_STOP_REASONS[result.status]}, not proved best"
     else:
         claim = f"Equivalence class listed at rank {rank} before {_STOP_REASONS[result.status]}, not proved"
+    if "imputed_cells" in result.settings:
+        claim += " for the completed data"
     return f"{claim}: {result.network.size()}"
 
 
@@ -47,6 +49,8 @@ def facts(result: ResultRecord, *, full: bool = False) -> dict[str, str]:
     if result.limited is not None:
         lines["limited"] = _under_the_limit(result.limited, result.score)
     lines |= study_facts(settings)
+    if "imputed" in lines:
+        lines["imputed"] += "; the score and any proof are about the completed data, not the observed values alone"
     if result.network.types:
         lines["types"] = result.network.type_counts()
     lines["parents"] = parents_fact(settings)

@@ -23,6 +23,7 @@ from polybn._graph.parts import Part
 from polybn._parameters.cpd import CPD, FittedNetwork
 from polybn._parameters.fit import fit_network, label_index, select_columns
 from polybn._parameters.glm import RegressionCPD
+from polybn._parameters.marginal import marginal_log_likelihood
 from polybn._report import html
 from polybn._report.graphviz import Picture, draw_network
 from polybn._report.network import network_figure
@@ -101,13 +102,15 @@ class Model:
         """Compute the log probability, or log density, of some rows.
 
         Args:
-            data: Rows with the model's columns. Missing values are treated as they were in the fit.
+            data: Rows with the model's columns. Missing values are treated as they were in the fit. After "impute"
+                they are summed out exactly, which needs a discrete or a Gaussian model.
 
         Returns:
             The sum over the rows, in nats. It is -inf if a row has probability 0; `smoothing` in the fit prevents that.
 
         Raises:
-            DataError: A column is absent, or holds a value that the model does not know.
+            DataError: A column is absent, or holds a value that the model does not know, or the missing values
+                cannot be summed out.
 
         Examples:
             >>> data, _ = polybn.datasets.asia(500)
@@ -121,6 +124,9 @@ class Model:
                 raise DataError("Every row has a missing value, so none is left.")
             warn("dropped-rows", f"Dropped {(~complete).sum()} of {len(frame)} rows for missing values.")
             frame = frame.loc[complete]
+        if self._missing == "impute" and (missing := frame.isna().to_numpy().T).any():
+            columns = {name: _encode_observed(name, own, self.levels.get(name, ())) for name, own in frame.items()}
+            return marginal_log_likelihood(self._fitted, columns, missing)
         columns = {name: _encode(name, column, self.levels.get(name, ())) for name, column in frame.items()}
         return math.fsum(cpd.log_densities(columns, len(frame)).sum() for cpd in self._fitted.cpds)
 
@@ -261,6 +267,13 @@ def fit_model(
     """Estimate the parameters of a DAG, as `fit_network` does, and wrap them in the public class."""
     fitted = fit_network(network, data, smoothing, missing, types, already_warned, score, study)
     return Model({name: tuple(labels) for name, labels in fitted.levels.items()}, fitted, missing)
+
+
+def _encode_observed(name: Hashable, column: "pd.Series[Any]", levels: Sequence[Hashable]) -> NDArray[Any]:
+    """Encode the cells that have a value. The others get 0."""
+    coded = np.zeros(len(column))
+    coded[column.notna()] = _encode(name, column.dropna(), levels)
+    return coded
 
 
 def _encode(name: Hashable, column: "pd.Series[Any]", levels: Sequence[Hashable]) -> NDArray[Any]:

@@ -96,7 +96,7 @@ class Posterior:
 
     @property
     def exact(self) -> bool:
-        """Whether the probabilities are exact. It is False for MCMC."""
+        """Whether the probabilities are exact. It is False for MCMC, and with imputed values."""
         return self._diagnostics.exact
 
     @property
@@ -190,8 +190,8 @@ class Posterior:
         """
         if not self._engine.has_ancestors:
             raise OptionError(
-                "Exact ancestor probabilities need over='dags' and method='exact'. For an estimate, use "
-                "average('ancestor')."
+                "Exact ancestor probabilities need over='dags' and method='exact', and no imputed values. For an "
+                "estimate, use average('ancestor')."
             )
         return self._by_pair(self._run(self._engine.ancestor_probabilities))
 

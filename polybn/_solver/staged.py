@@ -35,6 +35,7 @@ from polybn._solver.base import Plan
 from polybn._solver.search import History, Search, SearchOutcome
 
 if TYPE_CHECKING:
+    from polybn._imputation.structural_em import StructuralEM
     from polybn._solver.anytime.search import AnytimeSearch, Best
 
 # All in seconds of deterministic time, or as multiples of the predicted time of scoring.
@@ -60,7 +61,10 @@ class Answer(NamedTuple):
 class StagedSearch:
     """The search of `solve` on data. Another thread may call `answers` and `describe` at any time."""
 
-    def __init__(self, dataset: Dataset, options: ProblemOptions, plan: Plan) -> None:
+    def __init__(
+        self, dataset: Dataset, options: ProblemOptions, plan: Plan, imputation: "StructuralEM | None" = None
+    ) -> None:
+        self.imputation, dataset = imputation, imputation.completed if imputation else dataset
         self.dataset, self.options, self.plan = dataset, options, plan
         self.ignores_limit = plan == Plan("auto") and isinstance(options.max_parents, str)
         self.specification = specify(dataset, options)  # what the heuristic search solves
@@ -73,6 +77,10 @@ class StagedSearch:
 
     def run(self, context: RunContext) -> None:
         """Run the stages."""
+        if self.imputation:
+            self.imputation.run()
+            self._take_completed_data()
+            context.check()
         if self.plan.method == "heuristic":
             self._search_heuristically(context)
         else:
@@ -92,6 +100,7 @@ class StagedSearch:
     def answers(self, context: RunContext) -> tuple[Answer, Answer | None]:
         """Return the best network. If it lies beyond the enumerated limit, also return the best one within it."""
         limited = None
+        self._take_completed_data()
         if exact := self.exact:
             limited = Answer(exact[0], exact[1].outcome(context))
             if not self._beats(limited.outcome):
@@ -102,6 +111,10 @@ class StagedSearch:
                     "The heuristic search found a network above the proved optimum. This is a bug in polybn."
                 )
         return self._heuristic_answer(context), limited
+
+    def _take_completed_data(self) -> None:
+        if self.imputation and (completed := self.imputation.completed) is not self.dataset:
+            self.dataset, self.specification = completed, specify(completed, self.options)
 
     def _make_request(self, context: RunContext) -> ScoringRequest:
         problem = self.specification
@@ -220,7 +233,7 @@ class StagedSearch:
         return bool((sizes(self.heuristic.best.parents) > self.request.limits).any())
 
     def _heuristic_answer(self, context: RunContext) -> Answer:
-        parents, score = self.heuristic.best if self.heuristic else self._required_edges_only(context)
+        parents, score = self.heuristic.best if self.heuristic else self._network_before_search(context)
         status = "unproved" if self.ended else str(context.stop_reason)
         if status == "time_limit" and self._is_beyond_limit():
             status = "unproved"
@@ -231,16 +244,21 @@ class StagedSearch:
         history = (*self._history(math.inf, ()), (time.monotonic() - self._started, score, math.inf))
         return Answer(self.specification, SearchOutcome(self.plan, parents, score, math.inf, status, None, history))
 
-    def _required_edges_only(self, context: RunContext) -> tuple[Ints, float]:
-        problem = self.specification
+    def _network_before_search(self, context: RunContext) -> tuple[Ints, float]:
+        """Return the required edges. If there are none, return the allowed part of the network that imputed."""
+        problem, imputed = self.specification, self.dataset.imputation
+        edges = problem.rules.required
+        if imputed and imputed.edges is not None and not edges.any():
+            edges = imputed.edges & problem.rules.allowed
+            edges &= edges.cumsum(axis=1) <= problem.limits[:, None]
         assert problem.score is not None
         total = math.fsum(
             family_score(self.dataset, child, parents, problem.score) + problem.prior.of_family(child, parents)
-            for child, parents in enumerate(np.flatnonzero(flags).tolist() for flags in problem.rules.required)
+            for child, parents in enumerate(np.flatnonzero(flags).tolist() for flags in edges)
         )
         if total == -math.inf:
             raise stopped_early(context, "scoring", "Allow more time.")
-        return pack(problem.rules.required), total
+        return pack(edges), total
 
     def _history(self, exact_start: float, exact: History) -> History:
         """Put the heuristic search's improvements, which have no bound, before the history of the exact search."""

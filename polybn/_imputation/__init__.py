@@ -1,0 +1,1 @@
+"""Completing data that has missing values, by structural EM."""
