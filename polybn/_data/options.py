@@ -1,9 +1,9 @@
 """The options for reading a data file. `read_data` documents them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
-from polybn._core.errors import OptionError, whole_number
+from polybn._core.errors import OptionError, warn, whole_number
 
 MISSING_VALUES = ("", "NA", "NaN")
 SKIP_ADVICE = "If there are lines above the table, pass their number as skip_rows (--skip-rows)."
@@ -45,3 +45,12 @@ class ReadOptions:
             whole_number("header_rows", self.header_rows, least=1)
             if self.header is False:
                 raise OptionError("header_rows needs a header. Without one, leave out the first rows with skip_rows.")
+
+    def warn_if_given(self, file: str, *, used: Collection[str] = ()) -> None:
+        """Warn that the options other than `used` do nothing for a file. `file` is as in "the score file a.jkl"."""
+        given = {field.name for field in fields(self) if getattr(self, field.name) != field.default}
+        if set(self.missing_values) == set(MISSING_VALUES):
+            given.discard("missing_values")
+        for option in sorted(given.difference(used)):
+            flag = option.replace("_", "-")
+            warn("unused-option", f"{option} (--{flag}) is for tables, and does nothing for {file}. Leave it out.")

@@ -118,6 +118,7 @@ def read_table(path: FilePath, missing_values: Any = MISSING_VALUES, **given: An
         with _delimited_text(path, options, notes) as text:
             text.stream.seek(0)
             if covariance := parse_tetrad(text.stream, text.line, options.skip_rows):
+                options.warn_if_given(f"the covariance matrix in {path}", used=("skip_rows", "encoding"))
                 return covariance
             cells = text.read(notes, level_counts=suffix == ".dat" and not (options.header_rows or options.transpose))
         options = replace(options, sep=text.sep, decimal=cells.decimal)

@@ -110,6 +110,13 @@ def test_tetrads_format(text, tmp_path):
     assert (given.rows, given.variables, given.matrix.to_numpy().tolist()) == (80, ("a", "b", "c"), WHOLE)
 
 
+def test_an_option_for_tables_gives_a_warning(tmp_path):
+    (tmp_path / "t.txt").write_text("A title\n" + TRIANGLE)
+    with pytest.warns(polybn.PolybnWarning, match="transpose") as caught:
+        assert polybn.read_data(tmp_path / "t.txt", skip_rows=1, transpose=True).rows == 80
+    assert [warning.message.code for warning in caught] == ["unused-option"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
