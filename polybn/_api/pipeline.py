@@ -92,6 +92,8 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
     score = _check_network(problem, outcome, parents)
     undirected = edge_classifier(problem)(parents)
     _warn_of_chance_edges(problem, sum(map(len, parents)), context)
+    if problem.dataset is not None and problem.score is not None:
+        context.add_warnings(problem.score.warnings_about_families(problem.dataset, dict(enumerate(parents))))
     for warning in context.new_warnings():
         emit(warning)
     return Result(

@@ -19,7 +19,7 @@ from polybn._posterior.imputed import ImputedEngine
 from polybn._posterior.mcmc.chains import MCMC
 from polybn._posterior.methods import make_engine
 from polybn._posterior.order_prior import OrderPrior, SetWeight, parent_log_weights
-from polybn._problem.build import build_problem, make_request
+from polybn._problem.build import build_problem, make_request, warn_about_best_families
 from polybn._problem.completeness import require_unpruned
 from polybn._problem.inputs import completed, read_incomplete
 from polybn._problem.local_scores import LocalScores
@@ -96,7 +96,9 @@ def posterior(
     prior_function = parent_prior if callable(parent_prior) else None
     stated_prior = "uniform" if prior_function else parent_prior
     problem_options, context = split_options(data, options, parent_prior=stated_prior, bayesian=True)
-    problem = run_to_end(lambda: _plan_and_score(data, problem_options, engine, context), context)
+    problem = run_to_end(
+        lambda: warn_about_best_families(_plan_and_score(data, problem_options, engine, context), context), context
+    )
     if problem.dataset is not None and problem.dataset.imputation is not None:
         engine = ImputedEngine(problem, new_engine)
     supervise(lambda: _run(engine, problem, prior_function, context), context)

@@ -13,7 +13,7 @@ from polybn._api.keywords import (
 from polybn._core.errors import OptionError, emit
 from polybn._data.encoding import Data
 from polybn._graph.network import VariableIndex, as_edges, as_names, find_cycle
-from polybn._problem.build import prepare
+from polybn._problem.build import prepare, warn_about_best_families
 from polybn._problem.inputs import choose_score, completed, make_dataset
 from polybn._problem.local_scores import LocalScores, view_of
 from polybn._problem.options import ProblemOptions
@@ -53,7 +53,12 @@ def local_scores(data: Data | LocalScores, *, prune: bool = True, **options: Unp
         'optimal'
     """
     problem_options, context = split_options(data, options)
-    return view_of(run_to_end(lambda: prepare(data, problem_options, context, prune=bool(prune)), context))
+    return view_of(
+        run_to_end(
+            lambda: warn_about_best_families(prepare(data, problem_options, context, prune=bool(prune)), context),
+            context,
+        )
+    )
 
 
 @takes_options
@@ -129,7 +134,7 @@ def _total_score(
         numbered[index[child]] = sorted(index[parent] for parent in parents)
         if len({child, *parents}) <= len(parents):
             raise OptionError(f"The parents of {child!r} must be distinct, and other than itself.")
-    for warning in dataset.warnings:
+    for warning in (*dataset.warnings, *score.warnings_about_families(dataset, numbered)):
         emit(warning)
     return math.fsum(
         family_score(dataset, child, parents, score) + prior.of_family(child, parents)

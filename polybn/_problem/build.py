@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from polybn._core.bitset import pack, sizes
+from polybn._core.bitset import pack, sizes, unpack
 from polybn._core.errors import ConstraintError, OptionError, listed
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.dataset import Dataset
@@ -43,6 +43,15 @@ def build_problem(
         return with_table(
             replace(specify(source, options), limits=request.limits), score_anywhere(request, context), prune
         )
+
+
+def warn_about_best_families(problem: Problem, context: RunContext) -> Problem:
+    """Record the score's warnings about each variable's best family, in a run that gives no network."""
+    if problem.dataset is not None and problem.score is not None:
+        best = unpack(problem.table.masks[problem.table.starts[:-1]], len(problem.names))
+        families = {child: np.flatnonzero(flags).tolist() for child, flags in enumerate(best)}
+        context.add_warnings(problem.score.warnings_about_families(problem.dataset, families))
+    return problem
 
 
 def make_request(dataset: Dataset, options: ProblemOptions, prune: bool) -> ScoringRequest:

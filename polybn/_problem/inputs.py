@@ -11,6 +11,7 @@ from polybn._data.covariance import Covariance, code_covariance
 from polybn._data.dataset import DISCRETE, Dataset
 from polybn._data.encoding import Data, as_frame_or_covariance, stated_types
 from polybn._data.study import STUDY_OPTIONS, code_study, read_study
+from polybn._graph.constraints import Constraints, combined
 from polybn._graph.network import VariableIndex, as_names
 from polybn._problem.local_scores import LocalScores, problem_of, read_scores
 from polybn._problem.options import ProblemOptions
@@ -18,6 +19,7 @@ from polybn._problem.problem import Problem
 from polybn._runtime.context import RunContext
 from polybn._scores.base import Score, check_column_types
 from polybn._scores.registry import as_score, default_bayesian_score
+from polybn._scores.type_ban import type_ban_warnings
 
 if TYPE_CHECKING:
     from polybn._imputation.structural_em import StructuralEM
@@ -54,7 +56,10 @@ def read_incomplete(data: Data | LocalScores, options: ProblemOptions, context: 
         if _is_score_file(data):
             return problem_of(read_scores(data))
         dataset = make_dataset(data, options)
-        context.add_warnings(dataset.warnings)
+        constraints = combined(Constraints(), options.constraints)
+        context.add_warnings(
+            [*dataset.warnings, *type_ban_warnings(dataset, choose_score(dataset, options), constraints)]
+        )
         return dataset
 
 

@@ -13,6 +13,7 @@ from polybn._report import html
 from polybn._report.charts import MAX_NAMED, draw_heat_map
 from polybn._report.facts import parents_fact, study_facts, time_fact
 from polybn._report.network import network_figure
+from polybn._report.score_notes import direction_facts
 from polybn._report.text import FULL_ADVICE, lines_shown
 
 MIN_IN_TABLE = 0.05  # the least probability of an edge in the HTML table
@@ -36,6 +37,7 @@ def summary(posterior: PosteriorRecord, at_limit: Sequence[Hashable]) -> tuple[s
     facts |= study_facts(settings)
     if posterior.types:
         facts["types"] = Network(posterior.variables, (), types=posterior.types).type_counts()
+    facts |= direction_facts(settings, posterior.types)
     if posterior.log_evidence is not None:
         facts["evidence"] = f"{posterior.log_evidence:.6f} nats"
     if posterior.r_hat is not None:

@@ -11,6 +11,7 @@ from polybn._report import html
 from polybn._report.charts import draw_history
 from polybn._report.facts import parents_fact, study_facts, time_fact
 from polybn._report.network import network_figure
+from polybn._report.score_notes import direction_facts
 from polybn._report.text import FULL_ADVICE, MAX_LINES, joined, lines_shown
 
 _STOP_REASONS = {"time_limit": "the time limit", "memory_limit": "the memory limit", "interrupted": "an interrupt"}
@@ -53,6 +54,7 @@ def facts(result: ResultRecord, *, full: bool = False) -> dict[str, str]:
         lines["imputed"] += "; the score and any proof are about the completed data, not the observed values alone"
     if result.network.types:
         lines["types"] = result.network.type_counts()
+    lines |= direction_facts(settings, result.network.types)
     lines["parents"] = parents_fact(settings)
     if result.at_limit:
         lines["parents"] += f"; reached by {listed(result.at_limit)}, so a higher limit may score better"

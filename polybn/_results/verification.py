@@ -8,6 +8,7 @@ from polybn._core.public import public
 from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._report import html
 from polybn._report.result import cell_html, report_sections, summary_html
+from polybn._report.score_notes import direction_facts
 from polybn._report.text import is_full
 from polybn._results.comparison import comparison_section
 from polybn._results.result import Result, record_of
@@ -77,6 +78,9 @@ class Verification:
             return "The engines DIFFER. This is a bug in polybn: please report it with the data."
         return "The engines agree." if self.agree else "Not verified: an engine did not finish."
 
+    def _facts(self) -> dict[str, str]:
+        return direction_facts(self.dp.settings, self.dp.types)
+
     def _rows(self) -> list[tuple[str, ...]]:
         return [
             (name, result.status, f"{result.score:.6f}", f"{result.bound:.6f}", f"{result.times['search']:.2f}")
@@ -84,7 +88,7 @@ class Verification:
         ]
 
     def _proofs_html(self) -> str:
-        return html.summary(self._verdict(), {}, proved=self.agree) + html.table(self._rows(), _COLUMNS)
+        return html.summary(self._verdict(), self._facts(), proved=self.agree) + html.table(self._rows(), _COLUMNS)
 
     def _repr_html_(self) -> str:
         best = better_result(self)
@@ -98,7 +102,7 @@ class Verification:
         """Return the print-out. It has no long list, so the format "full" of the other results changes nothing."""
         is_full(format_spec)
         lines = ["{:<8}{:<14}{:>18}{:>18}{:>10}".format(*row) for row in (_COLUMNS, *self._rows())]
-        return "\n".join([*lines, self._verdict()])
+        return "\n".join([*lines, *(f"{label:<8}{text}" for label, text in self._facts().items()), self._verdict()])
 
 
 def runs(verification: Verification) -> dict[str, Result]:

@@ -67,7 +67,8 @@ def test_the_model_is_fitted_to_the_table_as_the_search_saw_it(run):
     frame.loc[0, "X"] = None
     frame.to_csv("t.csv", sep="|", index=False)
     code, out, err = run("solve", "t.csv", "--sep | --missing drop --exclude note --export m.json")
-    assert (code, err) == (0, "Warning: Dropped 1 of 300 rows for missing values.\n")
+    dropped, ban = err.splitlines()
+    assert (code, dropped) == (0, "Warning: Dropped 1 of 300 rows for missing values.") and "--score glm" in ban
     assert "2 discrete ('A', 'B'), 3 continuous" in out
     assert json.loads(Path("m.json").read_text())["nodes"] == list("ABXYZ")
 

@@ -24,7 +24,9 @@ def test_the_bayesian_default_and_the_prior_apart(discrete_count, score, prior):
     frame, context = mixed_frame(0, discrete_count, 3, 50), RunContext()
     options = ProblemOptions(max_parents=None, parent_prior=prior, bayesian=True)
     problem = prepare(frame, options, context, prune=False)
-    assert (str(problem.score), len(context.warnings)) == (score, score == "bic")
+    assert str(problem.score) == score
+    expected = ["no-bayesian-score", "no-continuous-parents"] if score == "bic" else []
+    assert [warning.code for warning in context.warnings] == expected
     without = [polybn.local_score(frame, child, parents, score=problem.score) for child, parents, _ in view_of(problem)]
     assert problem.table.scores - problem.log_priors() == pytest.approx(without)
 
