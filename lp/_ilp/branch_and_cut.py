@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyscipopt import SCIP_HEURTIMING, SCIP_LPSOLSTAT, SCIP_RESULT, SCIP_STAGE, Conshdlr, Heur
 
-from polybn._core.bitset import Ints
+from polybn._core.bitset import Flags, Ints
 from polybn._core.errors import CheckError
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
@@ -68,6 +68,7 @@ class BranchAndCut:
     ) -> None:
         self.state, self.families, self.context = state, families, context
         self.heuristic, self.restriction = heuristic, restriction
+        self.paths = restriction.constraints.paths if restriction else None
         self.model = formulation(state.table.subset(families), cuts, scip_heuristics=scip_heuristics)
         self.scip = self.model.scip
         self.error: BaseException | None = None
@@ -175,18 +176,30 @@ class BranchAndCut:
 
     def separate(self) -> Any:
         """Add cuts that the fractional LP solution violates."""
-        return self.model.add_cuts(self._current_point().cuts(_CUTS_PER_ROUND), force=False)
+        point = self._current_point()
+        outcome = self.model.add_cuts(point.cuts(_CUTS_PER_ROUND), force=False)
+        if self.paths is None or outcome == SCIP_RESULT.CUTOFF:
+            return outcome
+        weights = np.zeros(len(self.families))
+        weights[np.searchsorted(self.families, point.families)] = point.support.weights
+        covers = self.paths.separate(weights)
+        return self.model.add_covers(covers, force=False) if covers else outcome
 
     def enforce(self) -> Any:
-        """Accept an integer LP solution if it is acyclic, and cut it off otherwise."""
+        """Accept an integer LP solution if it is acyclic and has the right paths, and cut it off otherwise."""
         cluster = self.model.violated_cluster(None)
         if not cluster.size:
-            return SCIP_RESULT.FEASIBLE
+            covers = self._path_faults(None)
+            return self.model.add_covers(covers, force=True) if covers else SCIP_RESULT.FEASIBLE
         return self.model.add_cuts(cluster.joined(self._current_point().cuts(_CUTS_PER_ROUND)), force=True)
 
     def check(self, solution: Any) -> Any:
-        """Tell SCIP whether an integer solution is acyclic."""
-        return SCIP_RESULT.INFEASIBLE if self.model.violated_cluster(solution).size else SCIP_RESULT.FEASIBLE
+        """Tell SCIP whether an integer solution is acyclic and has the right paths."""
+        is_violated = self.model.violated_cluster(solution).size or self._path_faults(solution)
+        return SCIP_RESULT.INFEASIBLE if is_violated else SCIP_RESULT.FEASIBLE
+
+    def _path_faults(self, solution: Any) -> list[Flags]:
+        return [] if self.paths is None else self.paths.violated_by(self.model.chosen(solution))
 
     def improve(self, plugin: Heur) -> Any:
         """Run the heuristic, and give SCIP the incumbent if SCIP does not know it yet."""
@@ -224,7 +237,9 @@ class _Acyclicity(Conshdlr):  # type: ignore[misc]
     def conslock(self, constraint: Any, kind: Any, positive: int, negative: int) -> None:
         """Lock each variable in both directions, since cuts have both a packing and a covering form."""
         scip, locks = self.tree.scip, positive + negative
-        for original in self.tree.model.cut_variables:
+        model = self.tree.model
+        locks_etas = self.tree.paths is not None and model.cut_variables is not model.etas
+        for original in [*model.cut_variables, *(model.etas if locks_etas else ())]:
             variable = original if constraint.isOriginal() else scip.getTransformedVar(original)
             scip.addVarLocksType(variable, kind, locks, locks)
 

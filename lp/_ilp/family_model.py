@@ -4,7 +4,7 @@ Branching on one family is unbalanced, since fixing it to 0 changes almost nothi
 way also has a binary, equal to the sum of the families that contain it, and SCIP branches on those first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyscipopt import SCIP_PARAMSETTING, SCIP_RESULT, Model
 from pyscipopt.scip import Expr, Term
 
-from polybn._core.bitset import Floats, Ints, pack
+from polybn._core.bitset import Flags, Floats, Ints, pack
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.cost_model import ILP_BYTES_PER_FAMILY
 from polybn.lp._ilp.cluster_cuts import ClusterCuts, no_cuts, sparser_forms
@@ -154,11 +154,28 @@ class FamilyModel:
 
     def add_cuts(self, cuts: ClusterCuts, *, force: bool) -> Any:
         """Add cuts to the LP and to the cut pool. Return the result code for SCIP."""
+        return self._add_rows(self._as_rows(cuts), self._transformed_cut_variables, force)
+
+    def add_covers(self, covers: Sequence[Flags], *, force: bool) -> Any:
+        """Add cuts that each ask for one of the marked families. Return the result code for SCIP."""
+        if not all(cover.any() for cover in covers):
+            return SCIP_RESULT.CUTOFF
+        return self._add_rows(map(self._sparser_row, covers), self._transformed_etas, force)
+
+    def _sparser_row(self, cover: Flags) -> Row:
+        """Ask for a marked family, or equally, forbid that all the variables with one choose an unmarked family."""
+        members = np.logical_or.reduceat(cover, self.table.starts[:-1])
+        marked, others = np.flatnonzero(cover), np.flatnonzero(members[self.children] & ~cover)
+        if len(marked) <= len(others):
+            return marked, [1.0] * len(marked), 1, None
+        return others, [1.0] * len(others), None, int(members.sum()) - 1
+
+    def _add_rows(self, rows: Iterable[Row], variables: NDArray[Any], force: bool) -> Any:
         scip, outcome = self.scip, SCIP_RESULT.DIDNOTFIND
-        for which, weights, lower, upper in self._as_rows(cuts):
+        for which, weights, lower, upper in rows:
             row = scip.createEmptyRowUnspec(lhs=lower, rhs=upper, local=False)
             scip.cacheRowExtensions(row)
-            for variable, weight in zip(self._transformed_cut_variables[which].tolist(), weights, strict=True):
+            for variable, weight in zip(variables[which].tolist(), weights, strict=True):
                 scip.addVarToRow(row, variable, weight)
             scip.flushRowExtensions(row)
             infeasible = scip.addCut(row, forcecut=force)

@@ -7,7 +7,7 @@ every fractional point, feasible and at least as good.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,17 +21,24 @@ from polybn.lp._imsets.exact_arithmetic import primitive
 from polybn.lp._imsets.inequality import Inequality
 from polybn.lp._imsets.spaces import Members, Names
 
+if TYPE_CHECKING:
+    from polybn.lp._ilp.path_cuts import PathCuts
+
 # A family is compared with this many others at most. Keeping one too many costs only time.
 _MAX_RIVALS = 1024
 _FAMILIES_PER_STEP = 2**16
 
 
 class SideConstraints(NamedTuple):
-    """The constraints weights · η ≤ limits, in integers. If `score_equivalent`, they treat equivalent DAGs alike."""
+    """The constraints weights · η ≤ limits, in integers. If `score_equivalent`, they treat equivalent DAGs alike.
+
+    `paths` has the inequalities of ancestral constraints. They are too many to list, and `admits` does not test them.
+    """
 
     weights: Ints
     limits: list[int]
     score_equivalent: bool
+    paths: "PathCuts | None" = None
 
     def admits(self, choice: Ints) -> bool:
         """Test exactly whether a network satisfies all constraints."""
@@ -40,12 +47,12 @@ class SideConstraints(NamedTuple):
 
     def on(self, families: Ints) -> "SideConstraints":
         """Return the constraints for the table of only these families."""
-        return self._replace(weights=self.weights[:, families])
+        return self._replace(weights=self.weights[:, families], paths=self.paths and self.paths.on(families))
 
     def excluding(self, choice: Ints) -> "SideConstraints":
         """Return the constraints with one more, which only this network violates."""
         chosen = np.isin(np.arange(self.weights.shape[1]), choice)
-        return SideConstraints(np.vstack([self.weights, chosen]), [*self.limits, len(choice) - 1], False)
+        return SideConstraints(np.vstack([self.weights, chosen]), [*self.limits, len(choice) - 1], False, self.paths)
 
 
 class LinearConstraint:

@@ -67,7 +67,7 @@ def prove_top_k(pool: SolutionPool, dominance_margins: Floats, context: RunConte
             return
         context.report(f"proving the {pool.k} best classes")
         state = subsearch_state(table, pool.add, pool.update_bound, lambda choice: pool.key_of(choice) not in excluded)
-        restriction = Restriction(_different_from(table, families, list(excluded.values())), cutoff, cutoff)
+        restriction = Restriction(different_from(table, families, list(excluded.values())), cutoff, cutoff)
         heuristic = rounding_heuristic(annealer)
         tree = BranchAndCut(state, families, relaxation.cuts, context, heuristic, restriction=restriction)
         tree.solve()
@@ -94,7 +94,7 @@ def _allowance(score: float) -> float:
     return 2 * (TOLERANCE + ROUNDING * abs(score))
 
 
-def _different_from(table: ScoreTable, families: Ints, networks: list[Ints]) -> SideConstraints:
+def different_from(table: ScoreTable, families: Ints, networks: list[Ints]) -> SideConstraints:
     """Build a constraint that excludes the class of each network.
 
     For the class with the imset d, it is Σ_{d(T) = 1} c(T) - Σ_{d(T) = 0} c(T) ≤ |d| - 1. The sums run over the sets of

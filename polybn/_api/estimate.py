@@ -23,8 +23,8 @@ from polybn._posterior.factorization import (
     independent_sets,
 )
 from polybn._posterior.order_prior import PredecessorPrior
-from polybn._problem.build import build_problem, make_request
-from polybn._problem.inputs import read_incomplete, start_imputation
+from polybn._problem.build import build_problem, make_request, specify
+from polybn._problem.inputs import involves_paths, read_incomplete, start_imputation
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
@@ -83,7 +83,9 @@ def _estimate(
         factorization, work = factorize(problem, problem.constraints), 0.0
     else:
         imputation = start_imputation(source, options, planned)  # its first draws are as many as its last
-        request = make_request(imputation.completed if imputation else source, options, prune=False)
+        dataset = imputation.completed if imputation else source
+        specify(dataset, options)  # for its checks
+        request = make_request(dataset, options, prune=False)
         factorization, work = factorize(request, combined(Constraints(), options.constraints)), scoring_work(request)
     variables, workers = len(factorization.limits), planned.workers
     kept, table_bytes = (
@@ -99,9 +101,24 @@ def _estimate(
         "dags": _sum_requirement(factorization, "dags", planned, gpus),
         "mcmc": Requirement(table_bytes, 1, math.nan, table_bytes <= planned.memory_limit),
     }
+    if involves_paths(source, options):
+        needs = _under_paths(needs, variables, factorization.families, planned)
     rows = {method: (float(min(need.memory, 2**1000)), *need[1:]) for method, need in needs.items() if need}
     methods = pd.DataFrame.from_dict(rows, "index", columns=list(Requirement._fields))
     return Estimate(variables, int(factorization.limits.max()), factorization.families, methods)
+
+
+def _under_paths(
+    needs: dict[str, Requirement | None], variables: int, families: int, context: RunContext
+) -> dict[str, Requirement | None]:
+    """Under ancestral constraints nothing may be pruned, the DP runs an unknown number of times, and no sum works."""
+    scoring, dp, memory = needs["scoring"], needs["dp"], POSTERIOR_BYTES_PER_FAMILY * families
+    assert scoring and dp
+    return {
+        "scoring": scoring._replace(memory=memory, feasible=memory <= context.memory_limit),
+        "dp": dp._replace(seconds=math.nan),
+        "ilp": ENGINES["ilp"].estimate(variables, [variables], families, context),
+    }
 
 
 def _sum_requirement(factorization: Factorization, over: str, context: RunContext, gpus: Workers | None) -> Requirement:

@@ -24,6 +24,7 @@ from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import run_to_end, supervise
 from polybn._scores.base import banned_types
 from polybn._scores.chance_edges import chance_edge_warning
+from polybn._solver.ancestral import search_for
 from polybn._solver.base import Plan
 from polybn._solver.search import Search, SearchOutcome
 
@@ -35,7 +36,7 @@ def search_by_plans(
 
     def start() -> tuple[Problem, list[Search]]:
         problem = prepare(data, options, context)
-        return problem, [Search(problem.table, plan) for plan in plans]
+        return problem, [search_for(problem, plan) for plan in plans]
 
     def run() -> None:
         for search in searches:

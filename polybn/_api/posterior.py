@@ -21,7 +21,7 @@ from polybn._posterior.methods import make_engine
 from polybn._posterior.order_prior import OrderPrior, SetWeight, parent_log_weights
 from polybn._problem.build import build_problem, make_request, warn_about_best_families
 from polybn._problem.completeness import require_unpruned
-from polybn._problem.inputs import completed, read_incomplete
+from polybn._problem.inputs import completed, involves_paths, read_incomplete
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem
@@ -59,7 +59,8 @@ def posterior(
         score: As in `solve`, but the default is BDeu for discrete data. For continuous data it is BGe with its prior
             scaled to each column's variance, so that the probabilities do not depend on the units.
         max_parents: As in `solve`. All parent sets within the limit are kept in memory.
-        constraints: As in `solve`. Layers also restrict the orders, and make the sum much faster.
+        constraints: As in `solve`, but without ancestral constraints. Layers also restrict the orders, and make the
+            sum much faster.
         types: As in `solve`.
         missing: As in `solve`. With "impute", the probabilities are approximate: a mean over 24 to 120 completions of
             the data, each of which takes a scoring and a sum.
@@ -130,6 +131,12 @@ def _plan_and_score(
 ) -> Problem:
     """Build the unpruned problem. The engine plans first, so that a sum that is too large is refused at once."""
     source = read_incomplete(data, options, context)
+    if involves_paths(source, options):
+        raise OptionError(
+            "posterior cannot take ancestors or non_ancestors: its sums need constraints that each concern one parent "
+            "set, and a path concerns many. Use layers or edges, or leave them out and keep the sampled networks that "
+            "have the right paths."
+        )
     if isinstance(source, Problem):
         if "imputed_cells" in source.study.settings:
             raise OptionError(

@@ -7,9 +7,9 @@ from typing import Literal, Unpack
 from polybn._api.keywords import SearchKeywords, split_options, takes_options
 from polybn._api.pipeline import build_result, warn_if_limit_binds
 from polybn._core.bitset import Ints, unpack
-from polybn._core.errors import StoppedError, unknown
+from polybn._core.errors import OptionError, StoppedError, unknown
 from polybn._data.encoding import Data
-from polybn._problem.inputs import read_input
+from polybn._problem.inputs import involves_paths, read_input
 from polybn._problem.local_scores import LocalScores
 from polybn._problem.problem import Problem
 from polybn._results.relaxation import Relaxation, Round
@@ -70,8 +70,14 @@ def relax(
     rounds: list[Round] = []
 
     def start() -> tuple[Problem, list[LinearConstraint], Search]:
+        source = read_input(data, problem_options, context)
+        if involves_paths(source, problem_options):
+            raise OptionError(
+                "relax cannot take ancestors or non_ancestors: its LP has only the inequalities that you name. "
+                "Leave them out, or use solve."
+            )
         # The inequalities of every named family are monotone, so pruning does not change the bounds that they give.
-        problem, constraints = problem_under(read_input(data, problem_options, context), own, problem_options, context)
+        problem, constraints = problem_under(source, own, problem_options, context)
         if "non-specific" in kinds:
             constraints += linear_constraints(catalogue.inequalities("non-specific", problem.names), problem.names)
         return problem, constraints, Search(problem.table, Plan(method))

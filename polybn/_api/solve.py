@@ -70,7 +70,7 @@ def solve(
             "auto" too, a better network beyond that limit is returned if one is found, with the status "unproved".
         parent_prior: "uniform"; "size" for the weight 1 / C(n - 1, number of parents); or a mapping from edges
             (parent, child) to positive weights, where 1 is neutral.
-        constraints: A `Constraints`: required and forbidden edges, layers, roots and leaves.
+        constraints: A `Constraints`: required and forbidden edges, layers, roots, leaves and paths.
         inequalities: Linear conditions that the network must meet, each a `polybn.lp.Inequality` or its text. They
             need the ILP. Unless they only bound the characteristic imset from above, no parent set can be pruned.
         types: "discrete", "continuous", or a mapping from columns to these. By default the types are inferred.

@@ -8,10 +8,11 @@ from polybn._api.pipeline import build_result, warn_if_limit_binds
 from polybn._core.errors import whole_number
 from polybn._data.encoding import Data
 from polybn._formats.result_json import Status
-from polybn._problem.inputs import read_input
+from polybn._problem.inputs import involves_paths, read_input
 from polybn._problem.local_scores import LocalScores
 from polybn._results.top_classes import TopClasses
 from polybn._runtime.supervise import run_to_end, supervise
+from polybn._solver.path_top_k import PathTopKSearch
 from polybn._solver.top_k import TopKSearch
 
 
@@ -42,9 +43,13 @@ def top_classes(data: Data | LocalScores, *, k: int = 10, **options: Unpack[Sear
     """
     problem_options, context = split_options(data, options)
     k = whole_number("k", k, least=1)
-    search = run_to_end(
-        lambda: TopKSearch(read_input(data, problem_options, context), problem_options, k, context), context
-    )
+
+    def start() -> TopKSearch | PathTopKSearch:
+        source = read_input(data, problem_options, context)
+        kind = PathTopKSearch if involves_paths(source, problem_options) else TopKSearch
+        return kind(source, problem_options, k, context)
+
+    search = run_to_end(start, context)
     supervise(lambda: search.run(context), context, search.describe)
     outcomes, status = search.outcomes(context)
     warn_if_limit_binds(search.problem, outcomes[0], context)

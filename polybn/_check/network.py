@@ -74,6 +74,21 @@ def _faults(
     for parent, child in edges:
         if (types.get(parent), types.get(child)) in banned_types:
             yield f"the edge {(parent, child)} leads from a {types[parent]} variable to a {types[child]} one"
+    for source, target in constraints.ancestors:
+        if source not in _ancestors(parents, target):
+            yield f"it has no path from {source!r} to {target!r}"
+    for source, target in constraints.non_ancestors:
+        if source in _ancestors(parents, target):
+            yield f"it has a forbidden path from {source!r} to {target!r}"
+
+
+def _ancestors(parents: Parents, variable: Hashable) -> set[Hashable]:
+    found, pending = set[Hashable](), [variable]
+    while pending:
+        new = set(parents[pending.pop()]) - found
+        found |= new
+        pending += new
+    return found
 
 
 def _failure(fault: str) -> CheckError:

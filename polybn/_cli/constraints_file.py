@@ -10,7 +10,7 @@ from polybn._core.errors import DataError, OptionError, listed, unknown
 from polybn._core.files import format_suffix, read_text
 from polybn._graph.constraints import Constraints
 
-_KEYS = ("required", "forbidden", "allowed", "layers", "roots", "leaves", "weights")
+_KEYS = ("required", "forbidden", "allowed", "layers", "roots", "leaves", "ancestors", "non_ancestors", "weights")
 
 
 def read_knowledge(path: str, find: Callable[[str], Hashable]) -> tuple[Constraints, list[tuple[Any, ...]]]:

@@ -23,6 +23,7 @@ from polybn._scores.registry import SCORES, with_parameter
 Command = Callable[..., int]
 
 _EDGE: dict[str, Any] = {"nargs": 2, "multiple": True, "metavar": "PARENT CHILD"}
+_PATH: dict[str, Any] = _EDGE | {"metavar": "FROM TO"}
 _NAMES: dict[str, Any] = {"multiple": True, "metavar": "A,B,..."}
 _SHARED = [
     click.argument("file"),
@@ -52,12 +53,14 @@ _SHARED = [
     click.option(
         "--constraints", multiple=True, metavar="FILE", help="A TOML or JSON file of constraints and weights."
     ),
-    click.option("--required", **_EDGE, help="An edge that must be present. Repeatable, like the next five."),
+    click.option("--required", **_EDGE, help="An edge that must be present. Repeatable, like the next seven."),
     click.option("--forbidden", **_EDGE, help="An edge that must be absent."),
     click.option("--allowed", **_EDGE, help="One of the only edges that may be present."),
     click.option("--layer", **_NAMES, help="The next layer: no edge goes back to an earlier one."),
     click.option("--roots", **_NAMES, help="Variables without parents."),
     click.option("--leaves", **_NAMES, help="Variables without children."),
+    click.option("--ancestor", **_PATH, help="A directed path must lead from the first to the second."),
+    click.option("--non-ancestor", **_PATH, help="No directed path may lead from the first to the second."),
     click.option("--columns", **_NAMES, help="The only columns to use."),
     click.option("--exclude", **_NAMES, help="Columns to leave out."),
     click.option("--counts", metavar="COLUMN", help="The column that says how many rows each row stands for."),
@@ -131,6 +134,8 @@ def library_arguments(options: dict[str, Any], names: tuple[Hashable, ...]) -> d
         layers=[group(text) for text in arguments.pop("layer")],
         roots=groups("roots"),
         leaves=groups("leaves"),
+        ancestors=edges("ancestor"),
+        non_ancestors=edges("non_ancestor"),
     )
     weights = [(find(parent), find(child), weight) for parent, child, weight in arguments.pop("edge_weight")]
     for file in options["constraints"]:

@@ -78,7 +78,9 @@ def _finite_or_null(bound: float) -> float | None:
 
 def settings_json(settings: dict[str, Any]) -> dict[str, Any]:
     """Convert the settings of a result or a posterior to values that JSON can hold."""
-    converted = dict(settings, constraints=vars(settings["constraints"]))
+    rules = vars(settings["constraints"])
+    stated = {rule: items for rule, items in rules.items() if items or rule not in ("ancestors", "non_ancestors")}
+    converted = dict(settings, constraints=stated)
     if isinstance(settings["max_parents"], dict):  # JSON's keys must be text, and a name need not be
         converted["max_parents"] = list(settings["max_parents"].items())
     return converted

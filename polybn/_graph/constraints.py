@@ -9,6 +9,7 @@ import numpy as np
 from polybn._core.bitset import Flags
 from polybn._core.errors import ConstraintError, OptionError
 from polybn._core.public import public
+from polybn._graph.ancestral import Ancestry, Paths, check_consistent, check_possible
 from polybn._graph.network import Edge, VariableIndex, as_edges, as_names, find_cycle
 
 
@@ -29,6 +30,8 @@ class Constraints:
             no group is free. A single name stands for a group of one.
         roots: Variables without parents.
         leaves: Variables without children.
+        ancestors: Pairs (a, b) where a directed path of any length must lead from a to b.
+        non_ancestors: Pairs (a, b) where no directed path may lead from a to b. One from b to a stays possible.
 
     Raises:
         OptionError: An edge is not a pair, or `layers` has no order.
@@ -48,6 +51,8 @@ class Constraints:
     layers: tuple[tuple[Hashable, ...], ...]
     roots: tuple[Hashable, ...]
     leaves: tuple[Hashable, ...]
+    ancestors: tuple[Edge, ...] = ()  # the defaults serve pickles that were made before these two existed
+    non_ancestors: tuple[Edge, ...] = ()
 
     def __init__(
         self,
@@ -58,6 +63,8 @@ class Constraints:
         layers: Iterable[Iterable[Hashable] | Hashable] = (),
         roots: Iterable[Hashable] | Hashable = (),
         leaves: Iterable[Hashable] | Hashable = (),
+        ancestors: Iterable[Sequence[Hashable]] = (),
+        non_ancestors: Iterable[Sequence[Hashable]] = (),
     ) -> None:
         """Store each rule as tuples."""
         if isinstance(layers, set | frozenset | Mapping):
@@ -69,6 +76,8 @@ class Constraints:
             layers=tuple(as_names(layer) for layer in as_names(layers)),
             roots=as_names(roots),
             leaves=as_names(leaves),
+            ancestors=as_edges("ancestors", ancestors),
+            non_ancestors=as_edges("non_ancestors", non_ancestors),
         )
 
 
@@ -91,7 +100,24 @@ def combined(first: Constraints, second: Constraints | None) -> Constraints:
         layers=first.layers or second.layers,
         roots=first.roots + second.roots,
         leaves=first.leaves + second.leaves,
+        ancestors=first.ancestors + second.ancestors,
+        non_ancestors=first.non_ancestors + second.non_ancestors,
     )
+
+
+def has_paths(constraints: Constraints | None) -> bool:
+    """Say whether there are ancestral constraints."""
+    return isinstance(constraints, Constraints) and bool(constraints.ancestors or constraints.non_ancestors)
+
+
+def paths_of(constraints: Constraints, names: Sequence[Hashable]) -> Paths:
+    """Return the ancestral constraints by the variables' indexes, each once."""
+    numbers = VariableIndex(names)
+    required, forbidden = (
+        tuple(dict.fromkeys((numbers[source], numbers[target]) for source, target in pairs))
+        for pairs in (constraints.ancestors, constraints.non_ancestors)
+    )
+    return Paths(required, forbidden)
 
 
 @dataclass(frozen=True)
@@ -111,38 +137,50 @@ def parent_rules(
     """Translate constraints, or name the rules that contradict each other.
 
     `types` has each variable's type, and `banned_types` the pairs (parent's type, child's type) that no edge may have.
+    Ancestral constraints ban some edges, but the rules alone do not enforce them.
     """
     numbers = VariableIndex(names)
     required = numbers.edge_flags(constraints.required)
     allowed = np.ones_like(required)
-    for rule, banned in _bans(constraints, numbers, types, banned_types):
+    bans = list(_bans(constraints, numbers, types, banned_types))
+    for _, rule, banned in bans:
         if (conflicts := required & banned).any():
             child, parent = np.argwhere(conflicts)[0]
             raise ConstraintError(f"The edge {names[parent]!r} -> {names[child]!r} is required, but {rule}.")
         allowed &= ~banned
     if cycle := find_cycle(constraints.required):
         raise ConstraintError(f"The required edges form a cycle: {cycle}.")
+    if paths := paths_of(constraints, names):
+        check_consistent(paths, required, names)
+        ancestry = Ancestry(paths, required)
+        implied = {
+            "the cycle that it would close with the required edges and paths": ancestry.cyclic_edges(),
+            "non_ancestors": ancestry.completing_edges(),
+        }
+        check_possible(paths, {name: banned for name, _, banned in bans} | implied, names)
+        allowed &= ~ancestry.cyclic_edges() & ~ancestry.completing_edges()
     return ParentRules(allowed, required)
 
 
 def _bans(
     constraints: Constraints, numbers: VariableIndex, types: Sequence[str], banned_types: Iterable[tuple[str, str]]
-) -> Iterator[tuple[str, Flags]]:
-    """Yield each rule that bans edges: its description, and a matrix that is true at each banned [child, parent]."""
-    yield "no variable can be its own parent", np.eye(len(numbers), dtype=bool)
+) -> Iterator[tuple[str, str, Flags]]:
+    """Yield each rule that bans edges: its name, why it bans an edge, and the banned edges as [child, parent]."""
+    yield "the ban on loops", "no variable can be its own parent", np.eye(len(numbers), dtype=bool)
     for parent_type, child_type in banned_types:
         if parent_type in types and child_type in types:
             banned = np.outer(np.array(types) == child_type, np.array(types) == parent_type)
-            yield f"a {parent_type} variable cannot be a parent of a {child_type} one", banned
-    yield "it is also forbidden", numbers.edge_flags(constraints.forbidden)
+            rule = f"the score's ban on {parent_type} parents of {child_type} variables"
+            yield rule, f"a {parent_type} variable cannot be a parent of a {child_type} one", banned
+    yield "the forbidden edges", "it is also forbidden", numbers.edge_flags(constraints.forbidden)
     if constraints.allowed is not None:
-        yield "it is not among the allowed edges", ~numbers.edge_flags(constraints.allowed)
-    yield "its child is one of the roots", numbers.flags(constraints.roots)[:, None]
-    yield "its parent is one of the leaves", numbers.flags(constraints.leaves)[None, :]
+        yield "the list of allowed edges", "it is not among the allowed edges", ~numbers.edge_flags(constraints.allowed)
+    yield "the roots", "its child is one of the roots", numbers.flags(constraints.roots)[:, None]
+    yield "the leaves", "its parent is one of the leaves", numbers.flags(constraints.leaves)[None, :]
     depth = np.full(len(numbers), np.nan)
     for position, layer in enumerate(constraints.layers):
         for name in layer:
             if depth[numbers[name]] < position:
                 raise ConstraintError(f"The variable {name!r} is in two of the layers.")
             depth[numbers[name]] = position
-    yield "it goes against the order of the layers", depth[:, None] < depth[None, :]
+    yield "the layers", "it goes against the order of the layers", depth[:, None] < depth[None, :]

@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Sequence
 
 from polybn._core.errors import DataError
-from polybn._graph.constraints import Constraints, parent_rules
+from polybn._graph.ancestral import Paths, edge_matrix
+from polybn._graph.constraints import Constraints, parent_rules, paths_of
 from polybn._graph.cpdag import reversible_edges, undirected_arcs
 from polybn._graph.network import Edge, Network, VariableIndex, find_cycle
+from polybn._graph.path_cpdag import reversible_under
 
 
 class EdgeRules:
@@ -18,6 +20,11 @@ class EdgeRules:
         self._groups = {name: group for group, names in enumerate(targets) for name in names}
         self._index = VariableIndex(variables)
         self._rules = None if constraints is None else parent_rules(constraints, variables)
+        self._constraints = constraints or Constraints()
+
+    def paths(self, variables: Sequence[Hashable]) -> Paths:
+        """Return the ancestral constraints, by the indexes in a network's own list of the variables."""
+        return paths_of(self._constraints, variables)
 
     def allows(self, parent: Hashable, child: Hashable) -> bool:
         """Whether a network may have this edge: it is not banned, and its reverse is not required."""
@@ -46,6 +53,8 @@ def cpdag_arcs(network: Network, rules: EdgeRules, role: str) -> set[Edge]:
         reversible = reversible_edges(
             parents, lambda tail, head: rules.may_reverse(names[tail], names[head]), no_limits
         )
+        if (paths := rules.paths(names)) and paths.hold(edge_matrix(parents)):
+            reversible = reversible_under(paths, parents, reversible, no_limits)
         return {*network.edges, *((names[head], names[tail]) for tail, head in reversible)}
 
     # The network is a CPDAG already. Only the rules can direct more of its edges, and Meek's rules follow from those.

@@ -5,17 +5,18 @@ from itertools import compress
 
 import numpy as np
 
-from polybn._core.bitset import pack, sizes, unpack
+from polybn._core.bitset import Flags, pack, sizes, unpack
 from polybn._core.errors import ConstraintError, OptionError, listed
 from polybn._core.score_table import ScoreTable, build_table
 from polybn._data.dataset import Dataset
 from polybn._data.encoding import Data
 from polybn._data.study import STUDY_OPTIONS, record_study
+from polybn._graph.ancestral import check_possible
 from polybn._graph.constraints import Constraints, combined, parent_rules
 from polybn._graph.network import as_names
 from polybn._parent_sets.distributed import score_anywhere
 from polybn._parent_sets.max_parents import parent_limits
-from polybn._parent_sets.request import ScoringRequest, build_request
+from polybn._parent_sets.request import ScoringRequest, build_request, informative_rules
 from polybn._problem.completeness import require_unpruned
 from polybn._problem.inputs import choose_score, read_input
 from polybn._problem.local_scores import LocalScores
@@ -25,6 +26,9 @@ from polybn._runtime.context import RunContext
 from polybn._scores.base import banned_types
 from polybn._scores.priors import StatedPrior, log_prior, stated_prior
 from polybn._scores.registry import as_score
+
+# With max_parents="auto", this leaves at most half a million families in a table that cannot be pruned.
+_ROWS_PER_UNPRUNED_FAMILY = 40_000
 
 
 def prepare(data: Data | LocalScores, options: ProblemOptions, context: RunContext, *, prune: bool = True) -> Problem:
@@ -41,7 +45,7 @@ def build_problem(
             return _restrict(source, options, context)
         request = make_request(source, options, prune)
         return with_table(
-            replace(specify(source, options), limits=request.limits), score_anywhere(request, context), prune
+            replace(specify(source, options), limits=request.limits), score_anywhere(request, context), request.prune
         )
 
 
@@ -59,7 +63,16 @@ def make_request(dataset: Dataset, options: ProblemOptions, prune: bool) -> Scor
     score, constraints = choose_score(dataset, options), combined(Constraints(), options.constraints)
     prior = log_prior(stated_prior(options.parent_prior), dataset.names)
     rules = parent_rules(constraints, dataset.names, dataset.types, banned_types(score))
-    return build_request(dataset, score, rules, options.max_parents, prior, prune)
+    return adapted_to_paths(build_request(dataset, score, rules, options.max_parents, prior, prune), options)
+
+
+def adapted_to_paths(request: ScoringRequest, options: ProblemOptions) -> ScoringRequest:
+    """Keep all parent sets if a path is required. A search under paths holds such a table whole, so "auto" is lower."""
+    constraints = options.constraints
+    if constraints is None or not (constraints.ancestors or (constraints.non_ancestors and not request.prune)):
+        return request
+    affordable = parent_limits(options.max_parents, request.names, request.rules, _ROWS_PER_UNPRUNED_FAMILY)
+    return request._replace(prune=False, limits=np.minimum(request.limits, affordable))
 
 
 def specify(dataset: Dataset, options: ProblemOptions) -> Specification:
@@ -79,7 +92,19 @@ def specify(dataset: Dataset, options: ProblemOptions) -> Specification:
         study=record_study(dataset, options.counts, options.weights, options.interventions),
         source=dataset,
     )
-    return replace(unlimited, limits=parent_limits(options.max_parents, dataset.names, unlimited.rules, None))
+    limited = replace(unlimited, limits=parent_limits(options.max_parents, dataset.names, unlimited.rules, None))
+    uninformative = ~informative_rules(dataset, unlimited.rules).allowed & unlimited.rules.allowed
+    _check_routes(limited, {"a column that is constant, or is set by an intervention in every row": uninformative})
+    return limited
+
+
+def _check_routes(problem: Specification, bans: dict[str, Flags]) -> None:
+    """Raise if the parent limits, or these further bans on edges, leave no route for a required path."""
+    if problem.paths.required:
+        rules = problem.rules
+        at_limit = (rules.required.sum(axis=1) >= problem.limits)[:, None] & ~rules.required
+        bans = {"max_parents": at_limit, **bans, "the other constraints": ~rules.allowed}
+        check_possible(problem.paths, bans, problem.names)
 
 
 def with_table(specification: Specification, table: ScoreTable, pruned: bool) -> Problem:
@@ -106,6 +131,9 @@ def _restrict(source: Problem, options: ProblemOptions, context: RunContext) -> 
     # are required, or under a prior that favours some larger sets.
     if prior.can_rise or not set(problem.constraints.required) <= set(source.constraints.required):
         require_unpruned(source, "these required edges or this parent_prior", context)
+    if not set(problem.constraints.ancestors) <= set(source.constraints.ancestors):
+        require_unpruned(source, "these ancestors", context)
+    _check_routes(replace(problem, limits=limits), {})
     if problem.constraints == source.constraints and added_prior == "uniform" and (limits == source.limits).all():
         return problem
 

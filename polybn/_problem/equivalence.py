@@ -8,7 +8,9 @@ import numpy as np
 
 from polybn._core.bitset import pack, unpack
 from polybn._core.score_table import ScoreTable
+from polybn._graph.ancestral import Paths, edge_matrix
 from polybn._graph.cpdag import reversible_edges
+from polybn._graph.path_cpdag import reversible_under
 from polybn._problem.problem import Problem, Specification
 from polybn._scores.reference import family_score
 from polybn._scores.user import UserScore
@@ -27,7 +29,9 @@ def edge_classifier(problem: Specification) -> Callable[[Sequence[Sequence[int]]
 
     def classify(parents: Sequence[Sequence[int]]) -> list[IndexEdge]:
         edges = reversible_edges(parents, lambda tail, head: may_reverse[tail, head], limits)
-        return edges if score is None else _reversible_at_equal_score(parents, edges, limits, score)
+        if problem.paths:
+            edges = reversible_under(problem.paths, parents, edges, limits)
+        return edges if score is None else _reversible_at_equal_score(parents, edges, limits, score, problem.paths)
 
     return classify
 
@@ -66,7 +70,7 @@ def _family_score(problem: Specification) -> FamilyScore:
 
 
 def _reversible_at_equal_score(
-    dag: Sequence[Sequence[int]], candidates: list[IndexEdge], limits: Sequence[int], score: FamilyScore
+    dag: Sequence[Sequence[int]], candidates: list[IndexEdge], limits: Sequence[int], score: FamilyScore, paths: Paths
 ) -> list[IndexEdge]:
     """Return the candidates that point the other way in an equivalent DAG of the same score.
 
@@ -77,7 +81,9 @@ def _reversible_at_equal_score(
         if edge in found or (other := _turned(dag, candidates, edge)) is None:
             continue
         changed = [child for child, own in enumerate(dag) if other[child] != set(own)]
-        if any(len(other[child]) > limits[child] for child in changed):
+        if any(len(other[child]) > limits[child] for child in changed) or (
+            paths and not paths.hold(edge_matrix(other))
+        ):
             continue
         old, new = ([score(child, frozenset(parents[child])) for child in changed] for parents in (dag, other))
         if abs(sum(new) - sum(old)) <= 1e-9 + 1e-11 * sum(map(abs, old)):

@@ -11,7 +11,7 @@ from polybn._data.covariance import Covariance, code_covariance
 from polybn._data.dataset import DISCRETE, Dataset
 from polybn._data.encoding import Data, as_frame_or_covariance, stated_types
 from polybn._data.study import STUDY_OPTIONS, code_study, read_study
-from polybn._graph.constraints import Constraints, combined
+from polybn._graph.constraints import Constraints, combined, has_paths
 from polybn._graph.network import VariableIndex, as_names
 from polybn._problem.local_scores import LocalScores, problem_of, read_scores
 from polybn._problem.options import ProblemOptions
@@ -66,6 +66,11 @@ def read_incomplete(data: Data | LocalScores, options: ProblemOptions, context: 
 def holds_scores(data: Data | LocalScores) -> bool:
     """Say whether an input is local scores rather than data."""
     return isinstance(data, LocalScores) or _is_score_file(data)
+
+
+def involves_paths(source: Dataset | Problem, options: ProblemOptions) -> bool:
+    """Say whether the options or the local scores have ancestral constraints."""
+    return has_paths(options.constraints) or (isinstance(source, Problem) and has_paths(source.constraints))
 
 
 def _is_score_file(data: Data) -> TypeGuard[FilePath]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from polybn._core.bitset import unpack
+from polybn._core.errors import warn
 from polybn._core.files import FilePath
 from polybn._core.public import public
 from polybn._formats.jkl import read_jkl, write_jkl
@@ -63,6 +64,8 @@ class LocalScores:
             >>> data, _ = polybn.datasets.asia(1000)
             >>> polybn.local_scores(data).write("asia.jkl.gz")
         """
+        if self._problem.paths:
+            warn("paths-not-saved", "A score file cannot hold ancestors or non_ancestors. Give them again to solve it.")
         write_jkl(path, range(len(self.variables)) if numbered else self.variables, self._problem.table)
 
 

@@ -10,7 +10,8 @@ from polybn._core.bitset import Flags, Floats, Ints
 from polybn._core.score_table import ScoreTable
 from polybn._data.dataset import Dataset
 from polybn._data.study import StudyRecord
-from polybn._graph.constraints import Constraints, ParentRules, parent_rules
+from polybn._graph.ancestral import Paths
+from polybn._graph.constraints import Constraints, ParentRules, parent_rules, paths_of
 from polybn._scores.base import Score, banned_types
 from polybn._scores.priors import Prior, StatedPrior, log_prior
 
@@ -52,6 +53,11 @@ class Specification:
     def rules(self) -> ParentRules:
         """The edges that the constraints and the column types allow, and those that are required."""
         return parent_rules(self.constraints, self.names, self.types, banned_types(self.score))
+
+    @cached_property
+    def paths(self) -> Paths:
+        """The ancestral constraints. No score table holds them, so each search has to."""
+        return paths_of(self.constraints, self.names)
 
     @cached_property
     def may_reverse(self) -> Flags:

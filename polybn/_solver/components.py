@@ -42,7 +42,7 @@ def split(table: ScoreTable, context: RunContext) -> list[Component]:
     components, pending = [], [single_component(table)]
     while pending:
         context.check()
-        component = _without_dominated(pending.pop())
+        component = without_dominated(pending.pop())
         for members in _strong_components(component.table.candidate_parents(), context):
             if len(members) == component.table.variables:
                 components.append(component)
@@ -83,7 +83,8 @@ def _project(component: Component, members: Ints) -> Component:
     return Component(projected, component.variables[members], component.families[families])
 
 
-def _without_dominated(component: Component) -> Component:
+def without_dominated(component: Component) -> Component:
+    """Leave out the families that a subset beats."""
     undominated = np.zeros(component.table.families, dtype=bool)
     _mark_undominated(
         component.table, undominated, np.empty((_MAX_COMPARED, component.table.masks.shape[1]), dtype=np.int64)

@@ -25,18 +25,20 @@ from polybn._core.search_state import ROUNDING, TOLERANCE
 from polybn._data.dataset import Dataset
 from polybn._parent_sets.distributed import score_anywhere, scoring_work
 from polybn._parent_sets.request import ScoringRequest, TooManyFamiliesError, build_request, informative_rules
-from polybn._problem.build import specify, with_table
+from polybn._problem.build import adapted_to_paths, specify, with_table
 from polybn._problem.options import ProblemOptions
 from polybn._problem.problem import Problem, Specification
 from polybn._runtime.context import RunContext
 from polybn._runtime.supervise import stopped_early
 from polybn._scores.reference import family_score
+from polybn._solver.ancestral import heuristic_failure, search_for
 from polybn._solver.base import Plan
 from polybn._solver.search import History, Search, SearchOutcome
 
 if TYPE_CHECKING:
     from polybn._imputation.structural_em import StructuralEM
     from polybn._solver.anytime.search import AnytimeSearch, Best
+    from polybn._solver.path_heuristic import PathHeuristic
 
 # All in seconds of deterministic time, or as multiples of the predicted time of scoring.
 _QUICK_SCORING = 2.0  # shorter scoring is unlikely to be stopped, so no heuristic search comes before it
@@ -44,6 +46,7 @@ _SAFE_TIME_LIMIT = 4.0
 _SEARCH_BEFORE_SCORING, _MIN_SEARCH = 0.1, 0.05  # within the limit
 _FREE_SEARCH_BEFORE_SCORING, _MIN_FREE_SEARCH = 4.0, 4.0  # beyond the limit
 _BRIEF_PROOF = 1.5  # for a limit that may be beaten
+_PATH_PROOF = 30.0  # under ancestral constraints, whose proof on a wide table may never end
 
 # A table of this many columns is scored first. The scores often show that it needs no heuristic search.
 _MAX_NARROW = 30
@@ -69,7 +72,7 @@ class StagedSearch:
         self.ignores_limit = plan == Plan("auto") and isinstance(options.max_parents, str)
         self.specification = specify(dataset, options)  # what the heuristic search solves
         self.request: ScoringRequest | None = None
-        self.heuristic: AnytimeSearch | None = None
+        self.heuristic: AnytimeSearch | PathHeuristic | None = None
         self.exact: tuple[Problem, Search] | None = None
         self.ended = False
         self._next_timing = 0.0
@@ -101,7 +104,7 @@ class StagedSearch:
         """Return the best network. If it lies beyond the enumerated limit, also return the best one within it."""
         limited = None
         self._take_completed_data()
-        if exact := self.exact:
+        if (exact := self.exact) and (exact[1].has_incumbent or not self.heuristic):
             limited = Answer(exact[0], exact[1].outcome(context))
             if not self._beats(limited.outcome):
                 history = self._history(exact[1].started - self._started, limited.outcome.history)
@@ -120,9 +123,10 @@ class StagedSearch:
         problem = self.specification
         assert problem.score is not None
         with context.stage("scoring"):
-            self.request = build_request(
+            request = build_request(
                 self.dataset, problem.score, problem.rules, self.options.max_parents, problem.prior, prune=True
             )
+            self.request = adapted_to_paths(request, self.options)
         return self.request
 
     def _search_within_limit(self, request: ScoringRequest, context: RunContext) -> None:
@@ -159,7 +163,7 @@ class StagedSearch:
                 self._search_heuristically(context)
             if outcome.proved_by or (self._is_beyond_limit() and self._beats(outcome)):
                 return
-        if self._offer(self._search_exactly(problem, context)):
+        if self._offer(self._search_exactly(problem, context, _PATH_PROOF if problem.paths else math.inf)):
             self._search_heuristically(context)
 
     def _score_if_it_fits(self, request: ScoringRequest, context: RunContext) -> Problem | None:
@@ -170,12 +174,13 @@ class StagedSearch:
     def _score(self, request: ScoringRequest, context: RunContext) -> Problem:
         with context.stage("scoring"):
             return with_table(
-                replace(self.specification, limits=request.limits), score_anywhere(request, context), True
+                replace(self.specification, limits=request.limits), score_anywhere(request, context), request.prune
             )
 
     def _search_heuristically(self, context: RunContext, work: float = math.inf) -> bool:
         """Start or continue the heuristic search. Return whether it has stalled."""
         from polybn._solver.anytime.search import AnytimeSearch  # a small table does not need its kernels
+        from polybn._solver.path_heuristic import PathHeuristic
 
         problem = self.specification
         assert problem.score is not None
@@ -183,7 +188,11 @@ class StagedSearch:
             context.report("searching heuristically")
             if self.heuristic is None:
                 rules = informative_rules(self.dataset, problem.rules)
-                search = AnytimeSearch(self.dataset, problem.score, rules, problem.limits, problem.prior, context)
+                search = (
+                    PathHeuristic(self.dataset, problem, rules, context)
+                    if problem.paths
+                    else AnytimeSearch(self.dataset, problem.score, rules, problem.limits, problem.prior, context)
+                )
                 search.on_improvement = lambda: self._note_improvement(search.best, context)
                 self.heuristic = search
             return self.heuristic.run(work)
@@ -212,7 +221,7 @@ class StagedSearch:
             start = self.heuristic.best.parents
         elif self.exact:
             start = self.exact[1].outcome(context).parents
-        search = Search(problem.table, self.plan._replace(max_work=max_work), start=start)
+        search = search_for(problem, self.plan._replace(max_work=max_work), start)
         self.exact = problem, search
         search.run(context)
         return search.outcome(context)
@@ -234,6 +243,8 @@ class StagedSearch:
 
     def _heuristic_answer(self, context: RunContext) -> Answer:
         parents, score = self.heuristic.best if self.heuristic else self._network_before_search(context)
+        if self.specification.paths and score == -math.inf:
+            raise heuristic_failure() if self.ended else stopped_early(context, "the search", "Allow more time.")
         status = "unproved" if self.ended else str(context.stop_reason)
         if status == "time_limit" and self._is_beyond_limit():
             status = "unproved"
@@ -256,7 +267,7 @@ class StagedSearch:
             family_score(self.dataset, child, parents, problem.score) + problem.prior.of_family(child, parents)
             for child, parents in enumerate(np.flatnonzero(flags).tolist() for flags in edges)
         )
-        if total == -math.inf:
+        if total == -math.inf or not problem.paths.hold(edges):
             raise stopped_early(context, "scoring", "Allow more time.")
         return pack(edges), total
 

@@ -34,11 +34,7 @@ class TopKSearch:
         self.problem = build_problem(source, options, context)
         if isinstance(source, Problem):
             require_unpruned(self.problem, "the runners-up", context)
-        if (score := self.problem.score) is not None and not score.is_score_equivalent:
-            context.warn(
-                "not-score-equivalent",
-                f"The score {score} is not score equivalent, so a class counts with its best DAG.",
-            )
+        warn_unless_equivalent(self.problem, context)
         self.optimum = Search(self.problem.table, Plan("auto"))
         self.pool: SolutionPool | None = None
 
@@ -86,6 +82,14 @@ class TopKSearch:
             single_component(searched).table, np.append(np.searchsorted(kept, best), added), self.k
         )
         prove_top_k(self.pool, np.append(margins[kept], np.full(len(added), -1.0)), context)
+
+
+def warn_unless_equivalent(problem: Problem, context: RunContext) -> None:
+    """Warn if the score can differ between the DAGs of a class."""
+    if (score := problem.score) is not None and not score.is_score_equivalent:
+        context.warn(
+            "not-score-equivalent", f"The score {score} is not score equivalent, so a class counts with its best DAG."
+        )
 
 
 def _score_runners_up(data: Dataset, options: ProblemOptions, parents: Ints, k: int, context: RunContext) -> ScoreTable:
