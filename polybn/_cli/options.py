@@ -11,7 +11,7 @@ from polybn._cli.constraints_file import read_knowledge
 from polybn._core.errors import OptionError, unknown
 from polybn._core.files import format_suffix
 from polybn._data.encoding import MISSING_RULES, Types
-from polybn._data.options import MISSING_VALUES, ReadOptions
+from polybn._data.options import MISSING_VALUES, ReadOptions, warn_of_unused
 from polybn._data.read import read_table
 from polybn._data.study import STUDY_OPTIONS
 from polybn._graph.constraints import Constraints, combined
@@ -103,11 +103,15 @@ def read_file(options: dict[str, Any]) -> Any:
     """Take the options that concern the file out of `options`, and read it."""
     file, reading = options.pop("file"), {field.name: options.pop(field.name) for field in fields(ReadOptions)}
     listed = reading.pop("missing_values")
-    if format_suffix(file) == ".jkl":
-        return read_scores(file)
+    reading["missing_values"] = MISSING_VALUES if listed is None else _split(listed) or [""]
     if reading["sep"] == r"\t":
         reading["sep"] = "\t"
-    return read_table(file, **reading, missing_values=MISSING_VALUES if listed is None else _split(listed) or [""])
+    if format_suffix(file) != ".jkl":
+        return read_table(file, **reading)
+    ReadOptions(**reading).warn_if_given(f"the score file {file}")
+    if options["missing"] in ("drop", "category"):
+        warn_of_unused("missing", f"the score file {file}")
+    return read_scores(file)
 
 
 def library_arguments(options: dict[str, Any], names: tuple[Hashable, ...]) -> dict[str, Any]:

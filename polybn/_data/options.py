@@ -52,5 +52,10 @@ class ReadOptions:
         if set(self.missing_values) == set(MISSING_VALUES):
             given.discard("missing_values")
         for option in sorted(given.difference(used)):
-            flag = option.replace("_", "-")
-            warn("unused-option", f"{option} (--{flag}) is for tables, and does nothing for {file}. Leave it out.")
+            warn_of_unused(option, file)
+
+
+def warn_of_unused(option: str, file: str) -> None:
+    """Warn that an option for tables was given with another kind of file."""
+    flag = option.replace("_", "-")
+    warn("unused-option", f"{option} (--{flag}) is for tables, and does nothing for {file}. Leave it out.")

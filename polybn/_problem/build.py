@@ -122,7 +122,7 @@ def _restrict(source: Problem, options: ProblemOptions, context: RunContext) -> 
         source,
         constraints=combined(source.constraints, options.constraints),
         parent_prior=source.parent_prior if added_prior == "uniform" else added_prior,
-        missing=options.missing,
+        missing=source.missing if options.missing == "error" else options.missing,
         source=source,
     )
     names, table, rules, prior = source.names, source.table, problem.rules, log_prior(added_prior, source.names)
@@ -157,6 +157,7 @@ def _check_no_rescoring(source: Problem, options: ProblemOptions) -> None:
         "score": options.score is not None and as_score(options.score) != source.score,
         "parent_prior": stated != source.parent_prior and "uniform" not in (stated, source.parent_prior),
         "types": options.types is not None,
+        "missing": options.missing not in ("error", source.missing) and "impute" in (options.missing, source.missing),
         "columns": options.columns is not None,
         "exclude": bool(as_names(options.exclude)),
         **{option: getattr(options, option) is not None for option in STUDY_OPTIONS},

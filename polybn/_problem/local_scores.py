@@ -67,6 +67,19 @@ class LocalScores:
         if self._problem.paths:
             warn("paths-not-saved", "A score file cannot hold ancestors or non_ancestors. Give them again to solve it.")
         write_jkl(path, range(len(self.variables)) if numbered else self.variables, self._problem.table)
+        study = self._problem.study.settings
+        if study.get("targets"):
+            warn(
+                "not-in-score-file",
+                "A score file does not record interventions. A result from it has the right score and DAG, but marks "
+                "edges as reversible that the experiments direct. For the CPDAG, solve the data.",
+            )
+        if "imputed_cells" in study:
+            warn(
+                "not-in-score-file",
+                "A score file does not record that values were imputed. A proof from it is about the completed data, "
+                "and a posterior from it would be too sure. For a posterior, use the data.",
+            )
 
 
 def view_of(problem: Problem) -> LocalScores:

@@ -55,6 +55,14 @@ def test_the_imset_formulation_and_inequalities(capsys, tmp_path):
     assert "<td>imset</td>" in (tmp_path / "r.html").read_text()
 
 
+@pytest.mark.parametrize("flags", ["", "--sep ;", "--no-header", "--missing-values ?", "--missing drop"])
+def test_a_flag_for_tables_gives_a_warning_with_a_score_file(flags, capsys, tmp_path):
+    (path := tmp_path / "one.jkl").write_text("1\na 1\n-1 0\n")
+    code, _, err = run(capsys, "solve", path, *flags.split())
+    assert (code, err.count("Warning")) == (0, 1 if flags else 0)
+    assert not flags or flags.split()[0].removeprefix("--").removeprefix("no-") in err
+
+
 def test_scores_then_solve_and_verify(capsys, tmp_path):
     path = tmp_path / "asia.jkl.xz"
     code, out, _ = run(capsys, "scores", ASIA, "-o", path, "--numbered", "--json")
