@@ -70,7 +70,14 @@ def _solve_here(path: str, options: dict[str, Any]) -> Row:
     # The history starts after the data is coded. All the time that it does not cover counts as before it.
     offset = seconds - result.times.get("checking", 0.0) - result.history[-1][0]
     history = [(moment + offset, best) for moment, best, _ in result.history]
-    facts = {"score": result.score, "bound": result.bound, "status": result.status, "times": dict(result.times)}
+    first_bound = next((moment + offset for moment, _, bound in result.history if math.isfinite(bound)), math.inf)
+    facts = {
+        "first_bound_seconds": first_bound,
+        "score": result.score,
+        "bound": result.bound,
+        "status": result.status,
+        "times": dict(result.times),
+    }
     return {"seconds": seconds, "history": history, "edges": list(result.dag.edges), **facts}
 
 
@@ -178,7 +185,8 @@ def run_large(path: Path, columns: int, types: str) -> Row:
 def run_branching(path: Path, types: str) -> Row:
     write_sparse(path, 2000, types)
     ours = solve(path, max_parents=1, time_limit=290)
-    searching = ours["times"]["search"] + ours["times"]["checking"]
+    # From the first bound to the end, and also all time that belongs to no stage, wherever it was spent.
+    searching = ours["seconds"] - ours["first_bound_seconds"] + ours["seconds"] - sum(ours["times"].values())
     is_met = ours["status"] == "optimal" and searching <= 1
     return {"status": ours["status"], "seconds": ours["seconds"], "after_scoring": searching, "met": is_met}
 

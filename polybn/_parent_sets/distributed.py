@@ -11,6 +11,7 @@ from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import (
     MAX_LOCAL_SECONDS,
     SCORING_SECONDS_PER_CALL,
+    SCORING_SECONDS_PER_FACTOR_ROW,
     SCORING_SECONDS_PER_FAMILY,
     SCORING_SECONDS_PER_REGRESSION,
     SCORING_SECONDS_PER_ROW,
@@ -26,7 +27,8 @@ def scoring_work(request: ScoringRequest) -> float:
     if request.formula is None:
         return SCORING_SECONDS_PER_CALL * families
     if request.measurements is not None and (request.measurements.column_index >= 0).all():
-        return SCORING_SECONDS_PER_REGRESSION * families
+        height = len(request.measurements.factor)
+        return families * (SCORING_SECONDS_PER_REGRESSION + SCORING_SECONDS_PER_FACTOR_ROW * height)
     return families * (SCORING_SECONDS_PER_FAMILY + SCORING_SECONDS_PER_ROW * len(request.columns.weights))
 
 

@@ -11,6 +11,7 @@ MAX_LOCAL_SECONDS = 0.5
 # Scoring one family: by a score with no compiled formula, by a Gaussian regression, or by counting the distinct rows.
 SCORING_SECONDS_PER_CALL = 1e-3
 SCORING_SECONDS_PER_REGRESSION = 1e-7
+SCORING_SECONDS_PER_FACTOR_ROW = 2e-9  # a regression works on a factor with at most one row for each column
 SCORING_SECONDS_PER_FAMILY = 5e-8
 SCORING_SECONDS_PER_ROW = 1.5e-10
 

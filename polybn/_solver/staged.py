@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 # All in seconds of deterministic time, or as multiples of the predicted time of scoring.
 _QUICK_SCORING = 2.0  # shorter scoring is unlikely to be stopped, so no heuristic search comes before it
+_SLOW_SCORING = 30.0  # thousands of columns; even single parents are then scored only if they may be the answer
 _SAFE_TIME_LIMIT = 4.0
 _SEARCH_BEFORE_SCORING, _MIN_SEARCH = 0.1, 0.05  # within the limit
 _FREE_SEARCH_BEFORE_SCORING, _MIN_FREE_SEARCH = 4.0, 4.0  # beyond the limit
@@ -151,8 +152,11 @@ class StagedSearch:
             if problem and (sizes(problem.table.masks) < request.limits[problem.table.children()]).all():
                 self._search_exactly(problem, context)  # no parent set at the limit survives pruning
                 return
-        first_work = max(_FREE_SEARCH_BEFORE_SCORING * scoring_work(request), _MIN_FREE_SEARCH)
+        is_slow = problem is None and scoring_work(request) > _SLOW_SCORING
+        first_work = math.inf if is_slow else max(_FREE_SEARCH_BEFORE_SCORING * scoring_work(request), _MIN_FREE_SEARCH)
         stalled = self._search_heuristically(context, first_work)
+        if is_slow and self._is_beyond_limit() and request.limits.max() == 1:
+            return
         problem = problem or self._score_if_it_fits(request, context)
         if problem is None:
             self._search_heuristically(context)

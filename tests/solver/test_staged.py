@@ -92,6 +92,15 @@ def test_a_time_limit_shorter_than_scoring_puts_the_heuristic_search_first(limit
     assert result.status == "time_limit" and set(result.dag.pred[4]) == {0, 1, 2}
 
 
+def test_slow_scoring_of_a_beaten_limit_is_skipped(auto_limit, monkeypatch):
+    auto_limit(1)
+    monkeypatch.setattr(staged, "_MAX_NARROW", 0)
+    monkeypatch.setattr(staged, "_SLOW_SCORING", 0.0)
+    result = polybn.solve(majority())
+    assert (result.status, result.limited, set(result.dag.pred[4])) == ("unproved", None, {0, 1, 2})
+    assert polybn.solve(majority()[[3, 4, 5]]).status == "optimal"
+
+
 def test_a_beaten_limit_gets_only_a_brief_proof(auto_limit, monkeypatch):
     auto_limit(2)
     monkeypatch.setattr(staged, "_BRIEF_PROOF", 0.0)
