@@ -1,6 +1,7 @@
-"""Skip what needs Normaliz where it is not installed, and keep coverage from slowing Numba's compiler."""
+"""Skip what needs a missing Normaliz, keep coverage out of Numba's compiler, and make Ctrl-C testable."""
 
 import importlib.util
+import signal
 import sys
 from types import SimpleNamespace
 
@@ -36,3 +37,11 @@ def compile_without_tracing():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Dispatcher, "compile", untraced)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_handled():
+    """A shell starts a background job with SIGINT ignored. The tests of Ctrl-C would then wait for ever."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
