@@ -123,7 +123,7 @@ def _checked_result(problem: Specification, outcome: SearchOutcome, context: Run
         warnings=tuple(map(str, context.warnings)),
         types=dict(zip(names, problem.types, strict=False)),
         history=outcome.history,
-        _study=problem.study.given,
+        _study=problem.study.given or None,
     )
 
 

@@ -6,6 +6,7 @@ import math
 import re
 import warnings
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,7 @@ class GivenPosterior(polybn.Posterior):
         edges = pd.DataFrame(matrix, index, index)
         vars(self).update(edges=edges, adjacencies=edges + edges.to_numpy().T)
         vars(self).update(settings={"over": "dags"}, warnings=("A <doubt>.",))
+        vars(self).update(_problem=SimpleNamespace(study=SimpleNamespace(given={})))
 
     @property
     def types(self):
