@@ -59,7 +59,7 @@ class GivenPosterior(polybn.Posterior):
         index = pd.Index(names, tupleize_cols=False)
         edges = pd.DataFrame(matrix, index, index)
         vars(self).update(edges=edges, adjacencies=edges + edges.to_numpy().T)
-        vars(self).update(settings={"over": "dags"}, warnings=("A <doubt>.",))
+        vars(self).update(settings={"over": "dags", "score": "bdeu(ess=1)"}, warnings=("A <doubt>.",))
         vars(self).update(_problem=SimpleNamespace(study=SimpleNamespace(given={})))
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import polybn
+from polybn import BIC, BDeu, BGe
 from polybn._core.jit import kernel
 from polybn._data.encoding import code_data
 from polybn._heuristics.dag_search.dag import family_type
@@ -22,10 +22,10 @@ from score_twins import mixed_frame
 from support import random_frame
 
 CAPACITY = 64
-DISCRETE_SCORES = ["bic", "aic", polybn.BIC(penalty=2), polybn.BDeu(3), "bds", "k2", "qnml", "fnml"]
+DISCRETE_SCORES = ["bic", "aic", BIC(penalty=2), BDeu(3), "bds", "k2", "qnml", "fnml"]
 CASES = [
     *((6, score) for score in DISCRETE_SCORES),
-    *((0, score) for score in ("bic", "aic", polybn.BGe(ess_mean=2, ess_precision=11), StandardizedBGe())),
+    *((0, score) for score in ("bic", "aic", BGe(ess_mean=2, ess_precision=11), StandardizedBGe())),
     (3, "bic"),
     (3, lambda frame, child, parents: -abs(frame[child].sum() - 9 * sum(parents))),
 ]
@@ -105,11 +105,11 @@ def test_configurations_with_too_few_rows_or_an_exact_fit_have_no_score():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3))).assign(a=[0] * 3 + [1] * 37, b=[0, 1] * 20)
     frame.loc[frame["b"] == 0, 0] = 2.5
     data = code_data(frame, "error", {"a": "discrete", "b": "discrete"})
-    assert -math.inf in all_families(data, polybn.BIC())[1]
-    assert_compiled_scores_agree(data, polybn.BIC())
+    assert -math.inf in all_families(data, BIC())[1]
+    assert_compiled_scores_agree(data, BIC())
 
 
-@pytest.mark.parametrize("score", [polybn.BIC(), StandardizedBGe()])
+@pytest.mark.parametrize("score", [BIC(), StandardizedBGe()])
 def test_nearly_collinear_columns_of_any_scale_are_rescored_accurately(score):
     values = np.random.default_rng(0).normal(size=(2000, 4))
     values[:, 2] = values[:, 0] - values[:, 1] + 1e-4 * values[:, 2]
