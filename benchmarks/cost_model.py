@@ -23,9 +23,9 @@ from polybn._heuristics.annealing import Annealer
 from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext, Stop
 from polybn._solver.components import single_component
+from polybn._solver.integer_program import solve_ilp
 from polybn.dp._dense.maximize import maximize_dense
 from polybn.dp._engine import branch_and_bound_steps, full_work
-from polybn.lp._ilp.engine import solve_ilp
 
 Search = Callable[[SearchState, RunContext], object]
 

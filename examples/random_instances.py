@@ -37,15 +37,15 @@ def sparse_sets(rng: np.random.Generator, variables: int) -> Scores:
 
 
 def feedback_sets(rng: np.random.Generator, variables: int) -> Scores:
-    """Let each variable gain about 1 from one large parent set, or sometimes from either of two.
+    """Let each variable gain about 1 from any of two or three large parent sets.
 
     The best network leaves a minimum feedback vertex set without parents. The LP's bound is weak on that problem, so
     the ILP has to branch, and its warm start often misses the optimum.
     """
-    scores, count = [], 1 if variables > 10 else 2
+    scores, count = [], 2 if variables > 10 else 3
     for child in range(variables):
         others = np.delete(np.arange(variables), child)
-        masks = [int((1 << rng.permutation(others)[: (variables - 1) // 2]).sum()) for _ in range(count)]
+        masks = [int((1 << rng.permutation(others)[: variables // 2]).sum()) for _ in range(count)]
         scores.append({0: 0.0} | {mask: 1 + 0.2 * rng.random() for mask in masks})
     return scores
 

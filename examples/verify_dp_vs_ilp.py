@@ -34,11 +34,15 @@ import random_instances as instances
 import polybn
 from polybn._core.score_table import build_table
 from polybn._core.search_state import ROUNDING, TOLERANCE, SearchState
+from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
 from polybn._solver.base import Plan
-from polybn._solver.engines import DynamicProgram
+from polybn._solver.engines import DynamicProgram, IntegerProgram
 from polybn._solver.search import Search
 from polybn.dp._engine import branch_and_bound_steps
+from polybn.lp._ilp.engine import branch_and_cut
+from polybn.lp._ilp.order_tree import OrderTree
+from polybn.lp._ilp.root import bound_without_cuts, solve_root
 
 PART = 1000  # seeds
 RESOURCES: dict[str, Any] = {"threads": 1, "memory_limit": 2**30}
@@ -78,6 +82,20 @@ class SubsetSearch(DynamicProgram):
             pass
 
 
+class BranchAndPrice(IntegerProgram):
+    """The ILP's tree over orders, which starts only when SCIP has been slow."""
+
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        OrderTree(state, context).solve(solve_root(state, context, Annealer(state, context)))
+
+
+class LocalCuts(IntegerProgram):
+    """SCIP with local cuts, which likewise come late."""
+
+    def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
+        branch_and_cut(state, context, bound_without_cuts(state.table), Annealer(state, context), local_cuts=True)
+
+
 def check_scores(scores: instances.Scores, context: RunContext) -> dict[str, Any]:
     """Solve a table of local scores by each engine, and return the ILP's statistics."""
     families = [(child, mask, score) for child, own in enumerate(scores) for mask, score in own.items()]
@@ -86,6 +104,8 @@ def check_scores(scores: instances.Scores, context: RunContext) -> dict[str, Any
     searches = {"dp": Search(table, Plan("dp")), "ilp": Search(table, Plan("ilp", split_components=False))}
     if 5 <= len(scores) < 20:
         searches["branch and bound"] = Search(table, Plan("dp", split_components=False), SubsetSearch())
+        searches["branch and price"] = Search(table, Plan("ilp", split_components=False), BranchAndPrice())
+        searches["local cuts"] = Search(table, Plan("ilp", split_components=False), LocalCuts())
     optima, outcomes = {}, {}
     for name, search in searches.items():
         search.run(context)
@@ -97,9 +117,10 @@ def check_scores(scores: instances.Scores, context: RunContext) -> dict[str, Any
     if max(optima.values()) - min(optima.values()) > slack:
         raise Failure(f"the optima differ: {optima}")
     # An invalid cut does not change the answer if the warm start is optimal. It does show in the bound.
-    ((_, state),) = searches["ilp"].components
-    if state.root_bound < state.score - slack:
-        raise Failure(f"the ILP's root bound is {state.score - state.root_bound} below the optimum")
+    for name in [name for name in ("ilp", "local cuts") if name in searches]:
+        ((_, state),) = searches[name].components
+        if state.root_bound < state.score - slack:
+            raise Failure(f"{name}: the root bound is {state.score - state.root_bound} below the optimum")
     return outcomes["ilp"].statistics or {}
 
 

@@ -27,18 +27,19 @@ from polybn._core.errors import CheckError
 from polybn._core.search_state import SearchState
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import ILP_COUNTED_FRACTION, ILP_SECONDS_PER_CALLBACK
-from polybn.lp._ilp.cluster_cuts import ClusterCuts
+from polybn.lp._ilp.cuts import Cuts
 from polybn.lp._ilp.family_model import FamilyModel
-from polybn.lp._ilp.root_lp import count_cuts, pivot_work, spare_memory
+from polybn.lp._ilp.local_cuts.search import LocalSeparator
+from polybn.lp._ilp.master_lp import count_cuts, pivot_work, spare_memory
+from polybn.lp._ilp.rounding import Heuristic
 from polybn.lp._ilp.separation import Point
 from polybn.lp._ilp.separators import Cut, Query
 from polybn.lp._ilp.side_constraints import SideConstraints
 
 _CUTS_PER_ROUND = 50
+_LOCAL_SHARE = 0.3  # of SCIP's time may go to local cuts
 _COMPLETE = ("optimal", "gaplimit", "infeasible")  # SCIP's statuses after a full search
 
-# Takes the LP's point and the deterministic time so far, and may improve the incumbent.
-Heuristic = Callable[[Point, float], None]
 Formulation = Callable[..., FamilyModel]
 
 
@@ -68,13 +69,14 @@ class BranchAndCut:
         self,
         state: SearchState,
         families: Ints,
-        cuts: ClusterCuts,
+        cuts: Cuts,
         context: RunContext,
         heuristic: Heuristic,
         *,
         formulation: Formulation = FamilyModel,
         restriction: Restriction | None = None,
         scip_heuristics: bool = False,
+        local_cuts: bool = False,
     ) -> None:
         self.state, self.families, self.context = state, families, context
         self.heuristic, self.restriction = heuristic, restriction
@@ -82,6 +84,7 @@ class BranchAndCut:
         self.lazy = restriction.constraints.lazy if restriction else None
         self.model = formulation(state.table.subset(families), cuts, scip_heuristics=scip_heuristics)
         self.scip = self.model.scip
+        self.local = LocalSeparator(self.model.table, context) if local_cuts else None
         self.error: BaseException | None = None
         self.best: Ints | None = None
         self.work, self.max_work, self.pivots, self.out_of_memory = 0.0, math.inf, 0, False
@@ -202,7 +205,10 @@ class BranchAndCut:
     def separate(self) -> Any:
         """Add cuts that the fractional LP solution violates."""
         point = self._current_point()
-        outcome = self._add_cuts(point.cuts(_CUTS_PER_ROUND), force=False)
+        found = point.cuts(_CUTS_PER_ROUND)
+        if self.local:
+            found = found.joined(self.local.cuts(point, _LOCAL_SHARE * self.work))
+        outcome = self._add_cuts(found, force=False)
         weights = np.zeros(len(self.families))
         weights[np.searchsorted(self.families, point.families)] = point.support.weights
         if self.paths and outcome != SCIP_RESULT.CUTOFF and (covers := self.paths.separate(weights)):
@@ -222,7 +228,7 @@ class BranchAndCut:
         cuts = self._lazy_faults(None)
         return self._add_weighted(cuts, force=True) if cuts else SCIP_RESULT.FEASIBLE
 
-    def _add_cuts(self, cuts: ClusterCuts, *, force: bool) -> Any:
+    def _add_cuts(self, cuts: Cuts, *, force: bool) -> Any:
         count_cuts(self.state.tally, cuts)
         return self.model.add_cuts(cuts, force=force)
 

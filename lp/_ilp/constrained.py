@@ -18,11 +18,13 @@ from polybn._core.tally import Tally
 from polybn._heuristics.annealing import Annealer
 from polybn._runtime.context import RunContext
 from polybn.lp._ilp.branch_and_cut import BranchAndCut, Restriction
-from polybn.lp._ilp.cluster_cuts import LagrangianBound, lagrangian
-from polybn.lp._ilp.engine import candidate_families, rounding_heuristic, solve_root
+from polybn.lp._ilp.cuts import LagrangianBound, lagrangian
+from polybn.lp._ilp.engine import candidate_families
 from polybn.lp._ilp.family_model import FamilyModel
 from polybn.lp._ilp.imset_model import ImsetModel
-from polybn.lp._ilp.root_lp import spare_memory
+from polybn.lp._ilp.master_lp import spare_memory
+from polybn.lp._ilp.root import solve_root
+from polybn.lp._ilp.rounding import rounding_heuristic
 from polybn.lp._ilp.side_constraints import SideConstraints, dominance_margins
 
 # The first search has this many families for each variable. Each later one has `_GROWTH` times as many.

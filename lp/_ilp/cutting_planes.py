@@ -16,8 +16,8 @@ from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
 from polybn._runtime.cost_model import ILP_BYTES_PER_COEFFICIENT, ILP_FIXED_BYTES
 from polybn.lp._ilp.class_members import bits_of, imset_terms
-from polybn.lp._ilp.cluster_cuts import ClusterCuts, no_cuts, sparser_forms
-from polybn.lp._ilp.root_lp import CUTS_PER_VARIABLE, PIVOTS_PER_STEP, convexity_lp
+from polybn.lp._ilp.cuts import Cuts, cluster_cuts, no_cuts, sparser_forms
+from polybn.lp._ilp.master_lp import CUTS_PER_VARIABLE, PIVOTS_PER_STEP, convexity_lp
 from polybn.lp._ilp.scaling import MAX_COEFFICIENT
 from polybn.lp._ilp.separation import Point
 from polybn.lp._ilp.side_constraints import SideConstraints
@@ -33,7 +33,7 @@ class Step(NamedTuple):
     bound: float
     families: Ints
     weights: Floats
-    cuts: ClusterCuts
+    cuts: Cuts
     from_pool: list[int]
 
 
@@ -98,9 +98,7 @@ def _optimum(lp: LP, context: RunContext) -> Floats:
             raise ConstraintError("No point meets all the inequalities. Remove or loosen some.")
 
 
-def _separate(
-    table: ScoreTable, point: Point, kinds: Collection[str], max_cuts: int, context: RunContext
-) -> ClusterCuts:
+def _separate(table: ScoreTable, point: Point, kinds: Collection[str], max_cuts: int, context: RunContext) -> Cuts:
     """Return the most violated cuts of these kinds. There are none only if no cut is violated."""
     cuts = no_cuts(table)
     if "cluster" in kinds or "k-cluster" in kinds:
@@ -119,16 +117,16 @@ def _separate(
     return cuts.pick(np.argsort(-point.violations(cuts), kind="stable")[:max_cuts])
 
 
-def violated_imset_bounds(table: ScoreTable, point: Point) -> ClusterCuts:
+def violated_imset_bounds(table: ScoreTable, point: Point) -> Cuts:
     """Find all violated inequalities c(T) ≤ 1."""
     terms = imset_terms(table.subset(point.families))
     over = [members for members, own in terms.items() if point.support.weights[own].sum() > 1 + _VIOLATION]
     flags = np.array([np.isin(np.arange(table.variables), list(bits_of(members))) for members in over], dtype=bool)
     ks = np.array([members.bit_count() - 1 for members in over], dtype=np.int64)
-    return ClusterCuts(pack(flags.reshape(-1, table.variables)), ks)
+    return cluster_cuts(pack(flags.reshape(-1, table.variables)), ks)
 
 
-def separate_exactly(table: ScoreTable, point: Point, k: int, context: RunContext) -> ClusterCuts:
+def separate_exactly(table: ScoreTable, point: Point, k: int, context: RunContext) -> Cuts:
     """Find violated k-clusters C: maximise the weight of the members' families with k parents in C, minus |C|."""
     scip, parents = Model(), unpack(point.masks, table.variables)
     scip.hideOutput()
@@ -149,5 +147,5 @@ def separate_exactly(table: ScoreTable, point: Point, k: int, context: RunContex
         found = [[scip.getSolVal(solution, member) > 0.5 for member in inside] for solution in scip.getSols()]
     finally:
         scip.free()
-    cuts = ClusterCuts(pack(np.array(found, dtype=bool).reshape(-1, table.variables)), np.full(len(found), k))
+    cuts = cluster_cuts(pack(np.array(found, dtype=bool).reshape(-1, table.variables)), np.full(len(found), k))
     return cuts.pick(np.flatnonzero(point.violations(cuts) > _VIOLATION / 2))

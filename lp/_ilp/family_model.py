@@ -15,7 +15,7 @@ from pyscipopt.scip import Expr, Term
 from polybn._core.bitset import Flags, Floats, Ints, pack
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.cost_model import ILP_BYTES_PER_FAMILY
-from polybn.lp._ilp.cluster_cuts import ClusterCuts, no_cuts, sparser_forms
+from polybn.lp._ilp.cuts import Cuts, cluster_cuts, no_cuts, sparser_forms
 from polybn.lp._ilp.scaling import objective_scale
 from polybn.lp._ilp.separators import Cut
 
@@ -61,7 +61,7 @@ class FamilyModel:
         """Estimate the bytes of the model, before any cuts."""
         return table.families * ILP_BYTES_PER_FAMILY
 
-    def __init__(self, table: ScoreTable, cuts: ClusterCuts, *, scip_heuristics: bool, binary: bool = True) -> None:
+    def __init__(self, table: ScoreTable, cuts: Cuts, *, scip_heuristics: bool, binary: bool = True) -> None:
         self.table, self.children, self.binary = table, table.children(), binary
         self.scip = scip = Model()
         scip.hideOutput()
@@ -115,15 +115,15 @@ class FamilyModel:
     def _sum(self, families: Ints) -> Any:
         return Expr(dict.fromkeys(self._terms[families].tolist(), 1.0))
 
-    def _as_rows(self, cuts: ClusterCuts) -> Iterator[Row]:
+    def _as_rows(self, cuts: Cuts) -> Iterator[Row]:
         """Yield the row of each cut, unless no choice could violate it."""
         forms = zip(*sparser_forms(cuts, self.children, self.table.masks), cuts.k, cuts.limits(), strict=True)
         for terms, covering, k, limit in forms:
             which = np.flatnonzero(terms)
             if covering:
                 yield which, [1.0] * len(which), int(k), None
-            elif len(which) > limit:
-                yield which, [1.0] * len(which), None, int(limit)
+            elif terms.sum() > limit:
+                yield which, terms[which].astype(float).tolist(), None, int(limit)
 
     def start_solving(self) -> None:
         """Look up the variables of SCIP's transformed problem, which exists only once the search has begun."""
@@ -153,16 +153,16 @@ class FamilyModel:
             self.scip.setSolVal(solution, variable, 1.0)
         return solution
 
-    def violated_cluster(self, solution: Any) -> ClusterCuts:
+    def violated_cluster(self, solution: Any) -> Cuts:
         """Return one cut that an integer solution violates, or no cut if it is acyclic."""
         return self._cyclic_part(self.chosen(solution))
 
-    def _cyclic_part(self, families: Ints) -> ClusterCuts:
+    def _cyclic_part(self, families: Ints) -> Cuts:
         """Return the cluster of the variables that are on a cycle or descend from one, if there are any."""
         cyclic = self.table.subset(families).any_acyclic_choice() < 0
-        return ClusterCuts(pack(cyclic[None]), np.ones(1, dtype=np.int64)) if cyclic.any() else no_cuts(self.table)
+        return cluster_cuts(pack(cyclic[None]), np.ones(1, dtype=np.int64)) if cyclic.any() else no_cuts(self.table)
 
-    def add_cuts(self, cuts: ClusterCuts, *, force: bool) -> Any:
+    def add_cuts(self, cuts: Cuts, *, force: bool) -> Any:
         """Add cuts to the LP and to the cut pool. Return the result code for SCIP."""
         return self._add_rows(self._as_rows(cuts), self._transformed_cut_variables, force)
 

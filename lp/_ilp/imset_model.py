@@ -22,7 +22,7 @@ from polybn._core.errors import CheckError
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.cost_model import ILP_BYTES_PER_IMSET_TERM
 from polybn.lp._ilp.class_members import as_integers, best_member, bits_of, imset_terms
-from polybn.lp._ilp.cluster_cuts import ClusterCuts
+from polybn.lp._ilp.cuts import Cuts
 from polybn.lp._ilp.family_model import FamilyModel, Row
 from polybn.lp._imsets.cluster import cluster_weight
 from polybn.lp._imsets.essential_graph import essential_arrows
@@ -38,7 +38,7 @@ class ImsetModel(FamilyModel):
         """Estimate the bytes of the model, before any cuts."""
         return FamilyModel.memory(table) + ILP_BYTES_PER_IMSET_TERM * float(np.exp2(sizes(table.masks)).sum())
 
-    def __init__(self, table: ScoreTable, cuts: ClusterCuts, *, scip_heuristics: bool, binary: bool = False) -> None:
+    def __init__(self, table: ScoreTable, cuts: Cuts, *, scip_heuristics: bool, binary: bool = False) -> None:
         super().__init__(table, cuts, scip_heuristics=scip_heuristics, binary=binary)
 
     def _add_variables(self) -> NDArray[Any]:
@@ -51,7 +51,7 @@ class ImsetModel(FamilyModel):
         totals = (self._add_total(np.array(own), max(4 - members.bit_count(), 0)) for members, own in terms.items())
         return np.fromiter(totals, dtype=object)
 
-    def _as_rows(self, cuts: ClusterCuts) -> Iterator[Row]:
+    def _as_rows(self, cuts: Cuts) -> Iterator[Row]:
         for cluster, k, limit in zip(cuts.sets, cuts.k.tolist(), cuts.limits().tolist(), strict=True):
             which = np.flatnonzero(~(self._masks & ~cluster).any(axis=1) & (self._sizes > k))
             if len(which):
@@ -77,7 +77,7 @@ class ImsetModel(FamilyModel):
             raise CheckError("SCIP's imset has no network in the table. This is a bug in polybn.")
         return choice
 
-    def violated_cluster(self, solution: Any) -> ClusterCuts:
+    def violated_cluster(self, solution: Any) -> Cuts:
         """Return one cut that a solution with integer c violates, or no cut if it is acyclic.
 
         Its η is an average of graphs that all have that c. They all violate the same clusters, so one is tested.

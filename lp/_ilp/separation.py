@@ -13,10 +13,11 @@ import numpy as np
 from polybn._core.bitset import Floats, Ints, flip, sizes, unpack
 from polybn._core.jit import helper, inlined, kernel
 from polybn._core.score_table import ScoreTable
-from polybn.lp._ilp.cluster_cuts import ClusterCuts, incidence
+from polybn.lp._ilp.cuts import Cuts, cluster_cuts, coefficients
+from polybn.lp._ilp.cycles import short_cycles
 
 _ZERO = 1e-6
-_VIOLATION = 1e-3
+VIOLATION = 1e-3
 _STEPS = 100
 _TENURE = 5
 _CLUSTERS_PER_ROOT = 2
@@ -66,11 +67,18 @@ class Point:
             owners[by_parent],
         )
 
-    def violations(self, cuts: ClusterCuts) -> Floats:
+    def violations(self, cuts: Cuts) -> Floats:
         """Return by how much the point violates each cut. A negative value is slack."""
-        return incidence(cuts, self.children, self.masks) @ self.support.weights - cuts.limits()
+        return coefficients(cuts, self.children, self.masks) @ self.support.weights - cuts.limits()
 
-    def violated_clusters(self) -> ClusterCuts:
+    def arrows(self) -> Floats:
+        """Return the weight [child, parent] of each arrow."""
+        support, variables = self.support, len(self.support.starts) - 1
+        counts = np.diff(support.parent_starts)
+        pairs = variables * self.children.repeat(counts) + support.parents
+        return np.bincount(pairs, support.weights.repeat(counts), variables**2).astype(float).reshape(variables, -1)
+
+    def violated_clusters(self) -> Cuts:
         """Find violated cluster inequalities by tabu search."""
         variables = len(self.support.starts) - 1
         inside, tabu_until = np.zeros((2, variables), dtype=np.int64)
@@ -78,24 +86,28 @@ class Point:
         tabu = _TabuState(inside, np.zeros_like(self.families), own_cover, np.zeros(variables), tabu_until)
         found = np.zeros((variables, _CLUSTERS_PER_ROOT, self.masks.shape[1]), dtype=np.int64)
         _find_clusters(self.support, tabu, _STEPS, found)
-        sets = found[found.any(axis=2)]
-        sets = sets[_distinct(sets)[0]]
-        return ClusterCuts(sets, np.ones(len(sets), dtype=np.int64))
+        return _clusters(found[found.any(axis=2)])
 
-    def violated_imset_bounds(self) -> ClusterCuts:
+    def violated_imset_bounds(self) -> Cuts:
         """Find all violated inequalities c(T) ≤ 1 with |T| of 3 or 4. Those with |T| = 2 are clusters."""
         counts = np.diff(self.support.parent_starts)
         count = int((counts * (counts * counts - 1) // 6).sum())
         sets, weights = np.zeros((count, self.masks.shape[1]), dtype=np.int64), np.empty(count)
         _list_subsets(self.support, sets, weights)
         first, which = _distinct(sets)
-        violated = sets[first[np.bincount(which, weights) > 1 + _VIOLATION]]
-        return ClusterCuts(violated, sizes(violated) - 1)
+        violated = sets[first[np.bincount(which, weights) > 1 + VIOLATION]]
+        return cluster_cuts(violated, sizes(violated) - 1)
 
-    def cuts(self, max_cuts: int) -> ClusterCuts:
-        """Return the most violated cuts of both kinds, relative to the root of their size."""
-        cuts = self.violated_clusters().joined(self.violated_imset_bounds())
+    def cuts(self, max_cuts: int) -> Cuts:
+        """Return the most violated clusters and inequalities c(T) ≤ 1, relative to the root of their size."""
+        sets = np.concatenate([self.violated_clusters().sets, short_cycles(self.arrows(), 1 - VIOLATION)])
+        cuts = _clusters(sets).joined(self.violated_imset_bounds())
         return cuts.pick(np.argsort(-self.violations(cuts) / np.sqrt(sizes(cuts.sets)), kind="stable")[:max_cuts])
+
+
+def _clusters(sets: Ints) -> Cuts:
+    sets = sets[_distinct(sets)[0]]
+    return cluster_cuts(sets, np.ones(len(sets), dtype=np.int64))
 
 
 def _distinct(sets: Ints) -> tuple[Ints, Ints]:
@@ -127,7 +139,7 @@ def _list_subsets(support: Support, sets: Ints, weights: Floats) -> None:
 def _find_clusters(support: Support, tabu: _TabuState, steps: int, found: Ints) -> None:
     """Search from each variable, and keep the few most violated clusters that the search passes."""
     for root in range(len(tabu.inside)):
-        cover, target, recorded = _flip(support, tabu, root), 1 - _VIOLATION, 0
+        cover, target, recorded = _flip(support, tabu, root), 1 - VIOLATION, 0
         for step in range(1, steps):
             variable = _best_flip(tabu, root, step, target - cover)
             if variable < 0:
@@ -135,7 +147,7 @@ def _find_clusters(support: Support, tabu: _TabuState, steps: int, found: Ints) 
             cover += _flip(support, tabu, variable)
             tabu.tabu_until[variable] = step + 2 + step % _TENURE
             if cover < target:
-                target = cover - _VIOLATION
+                target = cover - VIOLATION
                 _record(tabu, found[root], recorded % found.shape[1])
                 recorded += 1
         for variable in range(len(tabu.inside)):

@@ -20,8 +20,9 @@ from polybn._runtime.cost_model import ILP_BYTES_PER_COEFFICIENT, ILP_BYTES_PER_
 from polybn.lp._ilp.branch_and_cut import BranchAndCut, Restriction
 from polybn.lp._ilp.class_members import as_integers, best_member, bits_of, imset_terms
 from polybn.lp._ilp.constrained import solve_unconstrained_root, subsearch_state
-from polybn.lp._ilp.engine import candidate_families, rounding_heuristic
-from polybn.lp._ilp.root_lp import spare_memory
+from polybn.lp._ilp.engine import candidate_families
+from polybn.lp._ilp.master_lp import spare_memory
+from polybn.lp._ilp.rounding import rounding_heuristic
 from polybn.lp._ilp.side_constraints import SideConstraints
 from polybn.lp._ilp.solution_pool import ClassKey, SolutionPool, class_key, descendant_sets
 

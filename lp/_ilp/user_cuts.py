@@ -15,7 +15,7 @@ from polybn._core.bitset import Floats, Ints, unpack
 from polybn._core.errors import OptionError, unknown
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
-from polybn.lp._ilp.cluster_cuts import no_cuts, sparser_forms
+from polybn.lp._ilp.cuts import no_cuts, sparser_forms
 from polybn.lp._ilp.cutting_planes import separate_exactly, violated_imset_bounds
 from polybn.lp._ilp.separation import Point
 from polybn.lp._ilp.separators import Cut, Query

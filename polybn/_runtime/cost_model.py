@@ -52,13 +52,22 @@ ROOT_SECONDS_PER_VARIABLE = 1e-4
 ROOT_SECONDS_PER_FAMILY = 1e-7
 ILP_SECONDS_PER_CALLBACK = 3e-3
 
+# The labelling algorithm counts its steps. Local cuts add an overhead for each set that is tried, and the lifting.
+LABELLING_SECONDS_PER_STEP = 1.6e-9
+LOCAL_CUT_SECONDS_PER_SET = 1.5e-4
+LOCAL_CUT_SECONDS_PER_CUT = 3e-4
+
+# Branch and price: the overhead of a node, and each family in the nodes of the stack, for each variable.
+ORDER_TREE_SECONDS_PER_NODE = 1e-3
+ORDER_TREE_BYTES_PER_FAMILY = 32
+
 # The first-order method, in one evaluation: each matrix, each family under it, each of its variables³ products, and
 # each coefficient of a cut.
 DESCENT_SECONDS_PER_CALL = 1e-4
 DESCENT_SECONDS_PER_FAMILY = 5e-8
 DESCENT_SECONDS_PER_PRODUCT = 3e-10
 DESCENT_SECONDS_PER_TERM = 2e-9
-DESCENT_BYTES_PER_FAMILY = 120
+DESCENT_BYTES_PER_FAMILY = 150
 
 # The full DP. A term is one variable in one subset. Each block of subsets also visits every family.
 FULL_DP_SECONDS_PER_TERM = 2.5e-9

@@ -71,7 +71,8 @@ class IntegerProgram(Engine):
     proof_name = "ilp"
 
     def solve(self, state: SearchState, plan: Plan, context: RunContext) -> None:
-        from polybn.lp._ilp.engine import solve_ilp, solve_imset  # SCIP is slow to load, and a small table needs none
+        from polybn._solver.integer_program import solve_ilp  # SCIP is slow to load, and a small table needs none
+        from polybn.lp._ilp.engine import solve_imset
 
         (solve_imset if plan.formulation == "imset" else solve_ilp)(state, context)
 

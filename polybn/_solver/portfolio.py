@@ -22,10 +22,10 @@ from polybn.dp._dense.maximize import maximize_dense
 from polybn.dp._engine import BRANCH_AND_BOUND_FRACTION, QUICK_WORK, branch_and_bound_fits, full_work, search_steps
 
 if TYPE_CHECKING:
-    from polybn.lp._ilp.cluster_cuts import LagrangianBound
+    from polybn.lp._ilp.cuts import LagrangianBound
 
 _MAX_VARIABLES = 128  # for the subset search; on larger components only the ILP has found proofs
-_ALONE_WORK, _ALONE_WORK_PER_FAMILY = 0.15, 2e-4
+_ALONE_WORK, _ALONE_WORK_PER_FAMILY, _MAX_ALONE_WORK = 0.15, 2e-4, 4.0
 _ANNEALING_FRACTION, _ANNEALING_DELAY = 0.04, 0.2  # of the subset search's work beyond this delay
 _BEAM_CELLS = 200_000  # width × variables²
 
@@ -54,7 +54,7 @@ def _run_searches(state: SearchState, context: RunContext, budget: float) -> Non
     annealer.polish(np.zeros(table.variables))
     search = SubsetBranchAndBound(state, context, memory)
     steps = _with_annealing(search, annealer)
-    alone = min(budget, _ALONE_WORK + _ALONE_WORK_PER_FAMILY * table.families)
+    alone = min(budget, _ALONE_WORK + _ALONE_WORK_PER_FAMILY * table.families, _MAX_ALONE_WORK)
     while not state.proved_by and search.work <= alone:
         next(steps, None)
         context.check()
@@ -84,7 +84,7 @@ def _with_annealing(search: SubsetBranchAndBound, annealer: Annealer) -> Iterato
 
 def _integer_program(state: SearchState, context: RunContext) -> None:
     """Solve the root LP, let its duals guide a beam search, and run SCIP."""
-    from polybn.lp._ilp.engine import first_root, solve_from_root  # SCIP is slow to load, and may not be needed
+    from polybn.lp._ilp.engine import first_root, first_tree, second_attempt  # SCIP is slow to load
 
     relaxation = first_root(state, context, Annealer(state, context, 2))
     if state.proved_by:
@@ -93,9 +93,11 @@ def _integer_program(state: SearchState, context: RunContext) -> None:
     width = max(8, _BEAM_CELLS // max(state.table.variables, 32) ** 2)
     found = beam_search(state.table, _duals_of(state, relaxation), width, context)
     Annealer(state, context).polish(positions(state.table, found))
-    solve_from_root(state, context, relaxation, Annealer(state, context, 3))
+    first_tree(state, context, relaxation, Annealer(state, context, 3))
+    second_attempt(state, context, relaxation)
 
 
 def _duals_of(state: SearchState, relaxation: "LagrangianBound") -> DualSolution:
     tight = np.lexsort((relaxation.reduced_costs, state.table.children()))[state.table.starts[:-1]]
-    return DualSolution(relaxation.cuts.sets, relaxation.cuts.k, relaxation.duals, tight)
+    cuts, duals = relaxation.clusters()
+    return DualSolution(cuts.sets, cuts.k, duals, tight)

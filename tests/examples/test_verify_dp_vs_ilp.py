@@ -8,8 +8,8 @@ import pytest
 
 from polybn._heuristics.annealing import Annealer
 from polybn._parent_sets import pruning
-from polybn.lp._ilp import engine
-from polybn.lp._ilp.cluster_cuts import ClusterCuts
+from polybn._solver import integer_program
+from polybn.lp._ilp.cuts import Cuts
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -43,7 +43,7 @@ def test_it_catches_an_ilp_that_is_only_its_warm_start(script, monkeypatch, caps
         Annealer(state, context).run_once()
         state.report_bound(state.score, "ilp", at_root=True)
 
-    monkeypatch.setattr(engine, "solve_ilp", warm_start)
+    monkeypatch.setattr(integer_program, "solve_ilp", warm_start)
     assert script.main(["--instances", "20"]) == 1
     assert capsys.readouterr().out.count("the optima differ") >= 4
 
@@ -57,8 +57,8 @@ def test_it_catches_a_wrong_pruning_rule(script, monkeypatch, capsys):
 
 
 def test_it_catches_an_invalid_cut_behind_an_optimal_warm_start(script, monkeypatch, capsys):
-    limits = ClusterCuts.limits
-    monkeypatch.setattr(ClusterCuts, "limits", lambda cuts: limits(cuts) - 1)
+    limits = Cuts.limits
+    monkeypatch.setattr(Cuts, "limits", lambda cuts: limits(cuts) - 1)
     assert script.main(["--mix", "broad", "--instances", "10"]) == 1
     assert "root bound is" in capsys.readouterr().out
 

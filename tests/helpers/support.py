@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
+import naive
 from polybn._core.bitset import pack
 from polybn._core.score_table import build_table
 from polybn._core.search_state import SearchState
@@ -27,6 +28,18 @@ def random_scores(seed, n, families=12, most=3, ties=None, empty=True):
             sets.append([])
         noise = rng.integers(0, 4, len(sets)) if ties else rng.random(len(sets)) * 4
         scores.append({frozenset(s): float(len(s) + e - 20) for s, e in zip(sets, noise, strict=True)})
+    return scores
+
+
+def penalised_scores(seed, n, penalty):
+    """Some families are penalised, among them most empty sets. For every third seed, all networks have a penalty."""
+    rng, scores = np.random.default_rng(seed), []
+    for child in range(n):
+        sets = naive.subsets(set(range(n)) - {child}, 3)[1:]
+        own = {sets[i]: -rng.random() * (penalty if rng.random() < 0.3 else 2) for i in rng.integers(len(sets), size=6)}
+        if child:  # a chain without penalties
+            own[frozenset([child - 1])] = -2 - rng.random()
+        scores.append(own | {frozenset(): -penalty * (1 + rng.random()) if child or seed % 3 == 0 else -1.5})
     return scores
 
 

@@ -84,7 +84,7 @@ def test_branch_and_bound_visits_few_subsets_also_in_a_race(method):
 
 
 def test_searches_under_side_constraints_and_for_runners_up_are_counted(monkeypatch):
-    frame, paths = random_frame(3, 5, 300), polybn.Constraints(ancestors=[(4, 0)], non_ancestors=[(1, 2)])
+    frame, paths = random_frame(2, 5, 300), polybn.Constraints(ancestors=[(4, 0)], non_ancestors=[(1, 2)])
     both = polybn.verify(frame, constraints=paths)
     assert "path-dp" in both.dp.statistics["algorithms"] and both.ilp.statistics["cuts"]["path"]
     monkeypatch.setattr(path_dp, "WIDTHS", ())

@@ -1,7 +1,7 @@
 """The Lagrangian bound with its maxima smoothed, as a function of the duals and of the matrices.
 
-Give each cluster inequality a dual y ≥ 0, and each log-determinant inequality a dual c ≥ 0. A family's *adjusted score*
-is its score, less y for each cut in which it is a term, plus c log var(v|B) for each matrix. Every DAG scores at most
+Give each cut a dual y ≥ 0, and each log-determinant inequality a dual c ≥ 0. A family's *adjusted score*
+is its score, less y times its coefficient in each cut, plus c log var(v|B) for each matrix. Every DAG scores at most
 
     Σ_v max_B adjusted(v|B)  +  Σ y · limit  -  Σ c log det K.
 
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polybn._core.bitset import Floats, has, overlap, unpack
+from polybn._core.bitset import Floats, Ints, has, unpack
 from polybn._core.jit import kernel
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.cost_model import (
@@ -23,7 +23,7 @@ from polybn._runtime.cost_model import (
     DESCENT_SECONDS_PER_PRODUCT,
     DESCENT_SECONDS_PER_TERM,
 )
-from polybn.lp._ilp.cluster_cuts import ClusterCuts
+from polybn.lp._ilp.cuts import Cuts, coefficient
 from polybn.lp._ilp.first_order.log_determinant import LogDeterminant, product
 from polybn.lp._ilp.first_order.quasi_newton import dot
 
@@ -34,7 +34,7 @@ _MAX_LOG_CHANGE = 5.0  # of a dual c or a diagonal entry in one step; longer ste
 class Duals(NamedTuple):
     """Inequalities of both kinds, each with its dual value."""
 
-    cuts: ClusterCuts
+    cuts: Cuts
     of_cuts: Floats
     matrices: tuple[LogDeterminant, ...]
     of_matrices: Floats
@@ -73,7 +73,9 @@ class SmoothedBound:
         # A unit is about 1 / √curvature. An entry curves the variances by c, and the smoothed maxima by c² / t.
         of_entries = 0.3 / np.sqrt(duals + duals**2 / (30 * temperature))
         of_logs = 0.1 * root / np.maximum(duals, 1)
-        self._units = np.concatenate([np.full(centre.cuts.size, root), of_logs, of_entries.repeat(entries)])
+        of_cuts = np.full(centre.cuts.size, root)
+        of_cuts[centre.cuts.k == 0] /= centre.cuts.tables.max(axis=(1, 2), initial=1)
+        self._units = np.concatenate([of_cuts, of_logs, of_entries.repeat(entries)])
         self._ends = centre.cuts.size + np.r_[0, len(duals) + entries * np.arange(len(duals))]
         self.start = np.zeros(len(self._units))
         self.start[: centre.cuts.size] = centre.of_cuts / self._units[: centre.cuts.size]
@@ -115,38 +117,39 @@ class SmoothedBound:
         return entries
 
 
-def max_terms(table: ScoreTable, cuts: ClusterCuts) -> int:
+def max_terms(table: ScoreTable, cuts: Cuts) -> int:
     """Return an upper bound on the number of coefficients of the cuts."""
-    return int((unpack(cuts.sets, table.variables) @ np.diff(table.starts)).sum()) // 2
+    return int((unpack(cuts.sets, table.variables) @ np.diff(table.starts) // np.where(cuts.k, 2, 1)).sum())
 
 
-def _sparse_rows(table: ScoreTable, cuts: ClusterCuts) -> tuple[Any, Floats]:
+def _sparse_rows(table: ScoreTable, cuts: Cuts) -> tuple[Any, Floats]:
     """Return the cuts as rows · η ≤ limits. Each member of a cluster has the packing or the covering form."""
     from scipy.sparse import csr_array  # slow to import, and most runs do not come here
 
     capacity, limits = max_terms(table, cuts), cuts.limits().astype(float)
-    starts, families, signs = np.zeros(cuts.size + 1, np.int32), np.empty(capacity, np.int32), np.empty(capacity)
-    _fill_rows(table, cuts, np.empty(table.families, dtype=bool), starts, families, signs, limits)
-    return csr_array((signs[: starts[-1]], families[: starts[-1]], starts), (cuts.size, table.families)), limits
+    starts, families, values = np.zeros(cuts.size + 1, np.int32), np.empty(capacity, np.int32), np.empty(capacity)
+    _fill_rows(table, cuts, np.empty(table.families, np.int64), starts, families, values, limits)
+    return csr_array((values[: starts[-1]], families[: starts[-1]], starts), (cuts.size, table.families)), limits
 
 
 @kernel
 def _fill_rows(
-    table: ScoreTable, cuts: ClusterCuts, is_term: Any, starts: Any, families: Any, signs: Floats, limits: Floats
+    table: ScoreTable, cuts: Cuts, packing: Ints, starts: Any, families: Any, values: Floats, limits: Floats
 ) -> None:
-    """A variable's terms sum to 1 minus its other families, so whichever are fewer are written."""
-    count = 0
+    """In a cluster, a variable's terms sum to 1 minus its other families, so whichever are fewer are written."""
+    count = local = 0
     for cut in range(len(cuts.k)):
         for child in range(len(table.starts) - 1):
             if has(cuts.sets, cut, child):
                 first, end, terms = table.starts[child], table.starts[child + 1], 0
                 for family in range(first, end):
-                    is_term[family] = overlap(table.masks, family, cuts.sets, cut) >= cuts.k[cut]
-                    terms += is_term[family]
-                is_covering = 2 * terms > end - first
-                limits[cut] -= is_covering
+                    packing[family] = coefficient(cuts, cut, local, child, table.masks, family)
+                    terms += packing[family]
+                shift = 1 if cuts.k[cut] and 2 * terms > end - first else 0
+                limits[cut] -= shift
                 for family in range(first, end):
-                    if is_term[family] != is_covering:
-                        families[count], signs[count] = family, 1.0 - 2 * is_covering
+                    if packing[family] != shift:
+                        families[count], values[count] = family, packing[family] - shift
                         count += 1
         starts[cut + 1] = count
+        local += cuts.k[cut] == 0

@@ -8,7 +8,7 @@ from polybn._runtime.context import RunContext, Stop
 from polybn._solver.components import single_component
 from polybn.lp._ilp import family_model, separation
 from polybn.lp._ilp.branch_and_cut import BranchAndCut
-from polybn.lp._ilp.cluster_cuts import no_cuts
+from polybn.lp._ilp.cuts import no_cuts
 from support import as_local_scores, assert_acyclic, optimum, random_constraints, random_scores, random_table
 
 

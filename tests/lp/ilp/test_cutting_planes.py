@@ -7,7 +7,7 @@ from laboratory import all_scores
 from polybn import lp
 from polybn.lp._ilp import cutting_planes as cutting
 from polybn.lp._ilp import separation
-from polybn.lp._ilp.cluster_cuts import no_cuts
+from polybn.lp._ilp.cuts import no_cuts
 from support import as_local_scores, as_table, random_frame, random_scores
 
 

@@ -9,17 +9,20 @@ import polybn
 from polybn._core.bitset import unpack
 from polybn._core.score_table import build_table
 from polybn._core.search_state import SearchState
+from polybn._heuristics.annealing import Annealer
 from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext
 from polybn._solver.components import single_component
 from polybn.dp._dense.maximize import maximize_dense
-from polybn.lp._ilp import engine
-from polybn.lp._ilp.cluster_cuts import ClusterCuts, lagrangian, no_cuts
+from polybn.lp._ilp import engine, root
+from polybn.lp._ilp.cuts import cluster_cuts
 from polybn.lp._ilp.first_order import descent
 from polybn.lp._ilp.first_order.correlations import guess_correlations
 from polybn.lp._ilp.first_order.log_determinant import LogDeterminant
 from polybn.lp._ilp.first_order.quasi_newton import minimize
 from polybn.lp._ilp.first_order.smoothing import Duals, SmoothedBound
+from polybn.lp._ilp.local_cuts.search import LocalSeparator
+from polybn.lp._ilp.separation import Point
 from support import as_table, assert_acyclic, optimum, random_table
 
 
@@ -58,8 +61,11 @@ def test_the_coefficients_are_conditional_variances_and_no_dag_violates_the_ineq
 
 def test_the_gradient_is_that_of_the_smoothed_bound():
     rng, table = np.random.default_rng(0), random_table(0, 5)
-    cuts = ClusterCuts(np.array([[0b00111], [0b11110], [0b11001]]), np.array([1, 1, 2]))
-    duals = Duals(cuts, rng.random(3), (random_matrix(rng, 5), random_matrix(rng, 5)), np.array([0.3, 0.5]))
+    cuts = cluster_cuts(np.array([[0b00111], [0b11110], [0b11001]]), np.array([1, 1, 2]))
+    point = Point(table, np.arange(table.families), 1 / np.diff(table.starts)[table.children()])
+    cuts = cuts.joined(LocalSeparator(table, RunContext()).cuts(point, np.inf))
+    assert cuts.size > 3
+    duals = Duals(cuts, rng.random(cuts.size), (random_matrix(rng, 5), random_matrix(rng, 5)), np.array([0.3, 0.5]))
     bound = SmoothedBound(table, duals, 2.0)
     point = bound.start + rng.random(len(bound.start)) / 4
     steps = 1e-5 * np.eye(len(point))
@@ -82,28 +88,32 @@ def test_the_guess_recovers_the_rows_and_the_correlations_of_gaussian_data():
 @pytest.mark.parametrize("seed", range(12))
 def test_every_bound_is_true_and_no_optimal_family_is_dropped(seed, monkeypatch):
     monkeypatch.setattr(descent, "_STEPS", 15)
+    monkeypatch.setattr(descent, "_FIRST_LOCAL_ROUND", 2)
     monkeypatch.setattr(descent, "_ACTIVE_FAMILIES", [3, 100][seed // 2 % 2])
     table = gaussian_table(seed, 9) if seed % 2 else random_table(seed, 9, ties=seed % 4 == 0, empty=seed % 3 > 0)
     state, best = SearchState(table), SearchState(table)
     maximize_dense(best, RunContext())
-    root = lagrangian(table, no_cuts(table), np.zeros(0))
-    search = descent.Descent(state, RunContext(), root)
+    start = root.bound_without_cuts(table)
+    search = descent.Descent(state, RunContext(), start, with_matrices=seed < 8)
     for turn in range(10):
         if turn == 5:
             state.update_incumbent(best.incumbent)
         assert state.proved_by or search.step()
         assert search.bound >= best.score - 1e-9
         assert (search.relaxation().family_bounds()[best.incumbent] >= best.score - 1e-9).all()
-    assert search.bound - best.score < (root.bound - best.score) / 2
+    assert search.bound - best.score < (start.bound - best.score) / 2
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_ilp_finds_the_optimum_when_scip_starts_again_after_the_first_order_method(seed, monkeypatch):
-    for name, value in {"_FIRST_ROOT_WORK": 0, "_FIRST_TREE_WORK": 0, "_MAX_DESCENT_ROUNDS": 4}.items():
-        monkeypatch.setattr(engine, name, value)
+def test_scip_finds_the_optimum_when_it_starts_again_after_the_tightening(seed, monkeypatch):
+    rounds = {"_PLAIN_ROUNDS": 2, "_TRIAL_ROUNDS": 3, "_MAX_MATRIX_ROUNDS": 4, "_FAIR_ROUNDS": 1}
+    fractions = dict.fromkeys(["_MATRICES_PAY", "_MATRICES_SUFFICE"], np.inf if seed % 4 < 2 else -np.inf)
+    for name, value in (rounds | fractions).items():
+        monkeypatch.setattr(root, name, value)
+    monkeypatch.setattr(Annealer, "catch_up", lambda annealer, work: None)
     table = gaussian_table(seed, 8) if seed % 2 else random_table(seed, 12, families=25)
     state = SearchState(table)
-    engine.solve_ilp(state, RunContext())
+    engine.second_attempt(state, RunContext(), root.bound_without_cuts(table))
     assert "first-order" in state.tally.statistics()["algorithms"]
     assert_acyclic(table, state.incumbent)
     assert state.proved_by and state.score == pytest.approx(optimum(table), abs=1e-6)

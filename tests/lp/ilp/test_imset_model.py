@@ -6,7 +6,7 @@ import pytest
 import naive
 import polybn
 from polybn.lp._ilp import engine, separation
-from polybn.lp._ilp.cluster_cuts import no_cuts
+from polybn.lp._ilp.cuts import no_cuts
 from polybn.lp._ilp.imset_model import ImsetModel
 from support import as_local_scores, as_table, random_constraints, random_frame, random_scores
 

@@ -2,26 +2,13 @@
 
 import math
 
-import numpy as np
 import pytest
 
 import naive
 import polybn
 from polybn import lp
 from polybn._heuristics.annealing import Annealer
-from support import as_local_scores
-
-
-def penalised_scores(seed, n, penalty):
-    """Some families are penalised, among them most empty sets. For every third seed, all networks have a penalty."""
-    rng, scores = np.random.default_rng(seed), []
-    for child in range(n):
-        sets = naive.subsets(set(range(n)) - {child}, 3)[1:]
-        own = {sets[i]: -rng.random() * (penalty if rng.random() < 0.3 else 2) for i in rng.integers(len(sets), size=6)}
-        if child:  # a chain without penalties
-            own[frozenset([child - 1])] = -2 - rng.random()
-        scores.append(own | {frozenset(): -penalty * (1 + rng.random()) if child or seed % 3 == 0 else -1.5})
-    return scores
+from support import as_local_scores, penalised_scores
 
 
 def close_to(expected):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import naive
 from laboratory import members
 from polybn._core.bitset import pack
-from polybn.lp._ilp.cluster_cuts import ClusterCuts, lagrangian, sparser_forms
+from polybn.lp._ilp.cuts import cluster_cuts, lagrangian, sparser_forms
 from support import as_table
 
 N = 4
@@ -14,7 +14,7 @@ SCORES = [
 ]
 TABLE = as_table(SCORES)
 PAIRS = [(cluster, k) for cluster in naive.subsets(range(N)) for k in range(1, len(cluster))]
-CUTS = ClusterCuts(
+CUTS = cluster_cuts(
     pack(np.array([[v in cluster for v in range(N)] for cluster, _ in PAIRS])), np.array([k for _, k in PAIRS])
 )
 NUMBERS = {
