@@ -1,16 +1,15 @@
 """Beam search for a good network: the recurrence over orders, on only the most promising subsets of each size.
 
 A subset U is ranked by its score so far plus an estimate for the other variables, which comes from the dual values of
-k-cluster inequalities. Such an inequality says that at least k members of the cluster C have fewer than k parents in C.
-Once U is placed, k - |C ∩ U| of the other members must still satisfy it. The estimate only ranks the subsets, so any
-dual values may be used. The number of variables is not limited.
+clusters (see `inequality.py`). Each asks for k free members, and the members in U count towards that. The
+estimate only ranks the subsets, so any dual values may be used. The number of variables is not limited.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from polybn._core.bitset import Floats, Ints, has, is_subset, lowest, overlap, pack, sizes, unpack
+from polybn._core.bitset import Flags, Floats, Ints, has, is_subset, lowest, overlap, pack, sizes, unpack
 from polybn._core.jit import inlined, kernel
 from polybn._core.score_table import ScoreTable
 from polybn._runtime.context import RunContext
@@ -23,17 +22,19 @@ from polybn._runtime.cost_model import (
 
 
 class DualSolution(NamedTuple):
-    """Dual values of k-cluster inequalities.
+    """Dual values of clusters.
 
     Attributes:
         clusters: The members of each cluster, as a bit set.
         k: The k of each inequality.
+        twins: The twins of each cluster, as a bit set that may be empty.
         duals: The dual value of each inequality.
         best_families: Each variable's family with the least reduced cost.
     """
 
     clusters: Ints
     k: Ints
+    twins: Ints
     duals: Floats
     best_families: Ints
 
@@ -41,9 +42,7 @@ class DualSolution(NamedTuple):
 def beam_search(table: ScoreTable, solution: DualSolution, width: int, context: RunContext) -> Ints:
     """Return an acyclic choice of families, keeping `width` subsets of each size."""
     variables = table.variables
-    inside = unpack(solution.clusters, variables)
-    in_cut = inside & (sizes(solution.clusters[:, None] & table.masks[solution.best_families]) < solution.k[:, None])
-    expected = table.scores[solution.best_families] + solution.duals @ in_cut
+    expected = table.scores[solution.best_families] + solution.duals @ _free_members(table, solution)
     singletons = pack(np.eye(variables, dtype=bool))
     codes = np.random.default_rng(0).integers(2**62, size=variables)
 
@@ -75,6 +74,14 @@ def beam_search(table: ScoreTable, solution: DualSolution, width: int, context: 
     return choice
 
 
+def _free_members(table: ScoreTable, solution: DualSolution) -> Flags:
+    """Mark for each cluster the members that are free with their best families."""
+    masks, k = table.masks[solution.best_families], solution.k[:, None]
+    parents, twin_parents = sizes(solution.clusters[:, None] & masks), sizes(solution.twins[:, None] & masks)
+    parents += k * twin_parents * unpack(solution.twins, table.variables) - twin_parents // 2
+    return unpack(solution.clusters, table.variables) & (parents < k)
+
+
 @kernel
 def _extend(
     table: ScoreTable, solution: DualSolution, expected: Floats, subsets: Ints, gains: Floats, families: Ints
@@ -101,11 +108,12 @@ def _extend(
 
 @inlined
 def _add_duals(solution: DualSolution, subsets: Ints, subset: int, gains: Floats) -> None:
-    """Add each cluster's dual value to its members' gains, unless the subset already has k of them."""
+    """Add each cluster's dual value to the gains of the members that would count towards its k."""
     for cluster in range(len(solution.k)):
-        if overlap(solution.clusters, cluster, subsets, subset) < solution.k[cluster]:
+        twins_placed = overlap(solution.twins, cluster, subsets, subset)
+        if overlap(solution.clusters, cluster, subsets, subset) - twins_placed // 2 < solution.k[cluster]:
             for word in range(subsets.shape[1]):
-                members = solution.clusters[cluster, word]
+                members = solution.clusters[cluster, word] & ~(solution.twins[cluster, word] if twins_placed else 0)
                 while members:
                     gains[64 * word + lowest(members)] += solution.duals[cluster]
                     members &= members - 1

@@ -28,7 +28,7 @@ from polybn.dp._bounded.visited import entry_bytes, merge, new_visited
 
 MAX_VARIABLES = 1024
 MAX_EXTRA_BYTES = 2**31  # beyond `memory_need`, for more subtrees and for the visited subsets
-_ROOT_SCHEDULE = Schedule(rounds=40, temperature=1.0)
+_ROOT_SCHEDULE = Schedule(rounds=30, temperature=1.5)
 _MAX_VISITED = 2**20
 _MAX_SUBTREES = 256
 
@@ -36,7 +36,7 @@ _MAX_SUBTREES = 256
 _FIRST_STEP = 2 * 10**6
 _STEP_FRACTION = 0.15  # of the work so far
 _MAX_SUBTREE_STEP = 10**8
-_PATIENCE = 10_000  # a frame is smoothed after this much work below it for each family
+_PATIENCE = 20_000  # a frame is smoothed after this much work below it for each family
 _SERIAL_WORK = 3 * 10**7  # until then, there is one subtree
 _SUBTREE_SCALE = 10**6  # a step of this work times s² has s subtrees
 
@@ -122,8 +122,9 @@ class SubsetBranchAndBound:
         frames, variables = self.subtrees[0].frames, self.state.table.variables
         count, ranges = frames.end_cluster[0], zip(frames.first[0], frames.end[0], strict=True)
         tight = frames.families[[first + frames.reduced_costs[first:end].argmin() for first, end in ranges]]
-        clusters, k = as_masks(frames.clusters[:count], variables), frames.k[:count].copy()
-        return DualSolution(clusters, k, frames.duals[:count].astype(float) * self.unit, self.families[tight])
+        clusters, twins = as_masks(frames.clusters[:count], variables), as_masks(frames.twins[:count], variables)
+        duals = frames.duals[:count].astype(float) * self.unit
+        return DualSolution(clusters, frames.k[:count].copy(), twins, duals, self.families[tight])
 
     def step(self) -> None:
         """Search for a time that is short beside the time so far, and record any better network or bound."""

@@ -20,6 +20,7 @@ from polybn.dp._bounded.frames import (
     least_reduced_cost,
     normalize,
 )
+from polybn.dp._bounded.inequality import Inequality
 from polybn.dp._bounded.sets import (
     Set,
     Sets,
@@ -143,11 +144,12 @@ def _add_cluster(frames: Frames, tight: Tight, depth: int, cluster: Set, cutoff:
     frames.bound[depth] += dual
     if frames.bound[depth] >= cutoff:
         return False
-    adjust_reduced_costs(frames, depth, cluster, int64(1), -dual)
+    inequality = Inequality(cluster, int64(1), nothing(cluster))
+    adjust_reduced_costs(frames, depth, inequality, -dual)
     members = cluster
     while not is_empty(members):
         variable, members = pop(members)
         if tight.least[variable] == dual:
             _list_tight(frames, tight, depth, variable, cluster)
-    append_cluster(frames, depth, cluster, int64(1), dual)
+    append_cluster(frames, depth, inequality, dual)
     return True

@@ -1,9 +1,9 @@
 """The stack of subproblems of the search, each with its remaining families and the dual solution that bounds it.
 
 A family's *cost* is how far it scores below its variable's best family. Costs are whole numbers, so all arithmetic here
-is exact. In any DAG, the first k members of a set C have fewer than k parents in C. Giving this k-cluster inequality a
-dual value y ≥ 0 raises the bound by k y, and lowers by y the *reduced cost* of each member's families that have fewer
-than k parents in C. Every network then costs at least the bound plus the reduced costs of its families.
+is exact. In any DAG, at least k members of a cluster are free (see `inequality.py`). Giving this inequality a dual
+value y ≥ 0 raises the bound by k y, and lowers by y the *reduced cost* of the families that make a member free. Every
+network then costs at least the bound plus the reduced costs of its families.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from polybn._core.bitset import Ints
 from polybn._core.jit import helper, inlined, kernel
-from polybn.dp._bounded.sets import Set, Sets, common, get, is_empty, meets, nothing, pop, put, set_type, size
+from polybn.dp._bounded.inequality import Inequality, is_free, still_needed
+from polybn.dp._bounded.sets import Set, Sets, common, get, is_empty, meets, nothing, pop, put, set_type
 
 INFINITE = 1 << 61
 _MAX_CLUSTERS = 4096
@@ -29,13 +30,14 @@ class Frames(NamedTuple):
         first: With `end`: variable v may take the entries first[d, v] to end[d, v] - 1 of the three family arrays.
         end: See `first`.
         top: Where the next frame's entries start in the family arrays.
-        first_cluster: With `end_cluster`: the frame's range in the three cluster arrays.
+        first_cluster: With `end_cluster`: the frame's range in the four cluster arrays.
         end_cluster: See `first_cluster`.
         masks: A family array: the parents.
         reduced_costs: A family array: the reduced cost.
         families: A family array: the family's index in the root's table.
         clusters: A cluster array: the members.
         k: A cluster array: the k of the inequality.
+        twins: A cluster array: its twins, if it has any.
         duals: A cluster array: the dual value.
         work: One number: the families visited so far.
         max_clusters: The most clusters in one frame.
@@ -53,6 +55,7 @@ class Frames(NamedTuple):
     families: NDArray[np.int32]
     clusters: Sets
     k: Ints
+    twins: Sets
     duals: Ints
     work: Ints
     max_clusters: int
@@ -66,7 +69,7 @@ def max_clusters(variables: int) -> int:
 def frames_bytes(variables: int, families: int) -> int:
     """Return the memory of `new_frames`. A search touches all of it only if it never prunes a family."""
     set_bytes = set_type(variables).itemsize
-    per_frame = (set_bytes + 12) * (families + 1) + (set_bytes + 16) * (max_clusters(variables) + variables)
+    per_frame = (set_bytes + 12) * (families + 1) + (2 * set_bytes + 16) * (max_clusters(variables) + variables)
     return (variables + 2) * per_frame
 
 
@@ -88,6 +91,7 @@ def new_frames(variables: int, families: int) -> Frames:
         families=np.empty(depths * (families + 1), np.int32),
         clusters=np.empty(depths * clusters, sets),
         k=np.empty(depths * clusters, np.int64),
+        twins=np.empty(depths * clusters, sets),
         duals=np.empty(depths * clusters, np.int64),
         work=np.zeros(1, np.int64),
         max_clusters=clusters,
@@ -111,21 +115,28 @@ def least_reduced_cost(frames: Frames, first: int, end: int, cluster: Set) -> in
     return least
 
 
+@inlined
+def inequality_at(frames: Frames, index: int) -> Inequality:
+    """Return an entry of the cluster arrays."""
+    return Inequality(get(frames.clusters, index), frames.k[index], get(frames.twins, index))
+
+
 @helper
-def adjust_reduced_costs(frames: Frames, depth: int, cluster: Set, k: int, amount: int) -> None:
-    """Add `amount` to the reduced cost of each unplaced member's families with fewer than k parents in the cluster."""
+def adjust_reduced_costs(frames: Frames, depth: int, inequality: Inequality, amount: int) -> None:
+    """Add `amount` to the reduced cost of each family that makes an unplaced member free."""
+    cluster = inequality.cluster
     members = common(cluster, get(frames.left, depth))
     while not is_empty(members):
         variable, members = pop(members)
         first, end = frames.first[depth, variable], frames.end[depth, variable]
         masks, reduced_costs = frames.masks[first:end], frames.reduced_costs[first:end]
         frames.work[0] += 20 + end - first
-        if k == 1:  # the usual case, which is faster without counting
+        if inequality.k == 1:  # the usual case, which is faster without counting
             for index in range(len(masks)):
                 reduced_costs[index] += 0 if meets(get(masks, index), cluster) else amount
         else:
             for index in range(len(masks)):
-                reduced_costs[index] += amount if size(common(get(masks, index), cluster)) < k else 0
+                reduced_costs[index] += amount if is_free(inequality, variable, get(masks, index)) else 0
 
 
 @helper
@@ -154,11 +165,12 @@ def has_room(frames: Frames, depth: int) -> bool:
 
 
 @inlined
-def append_cluster(frames: Frames, depth: int, cluster: Set, k: int, dual: int) -> None:
+def append_cluster(frames: Frames, depth: int, inequality: Inequality, dual: int) -> None:
     """Add a cluster to the list of the top frame. The bound and the reduced costs are left to the caller."""
     index = frames.end_cluster[depth]
-    put(frames.clusters, index, cluster)
-    frames.k[index], frames.duals[index] = k, dual
+    put(frames.clusters, index, inequality.cluster)
+    put(frames.twins, index, inequality.twins)
+    frames.k[index], frames.duals[index] = inequality.k, dual
     frames.end_cluster[depth] += 1
 
 
@@ -192,19 +204,19 @@ def copy_frame(frames: Frames, depth: int, target: Frames, to: int, left: Set, b
 
 @inlined
 def _copy_clusters(frames: Frames, depth: int, target: Frames, to: int) -> None:
-    """Copy the k-clusters that have a dual value, and fewer than k placed members in the target's frame.
+    """Copy the clusters that have a dual value, and still need a free member in the target's frame.
 
-    A k-cluster with k placed members is satisfied. A later member with fewer than k parents in it only makes the
-    inequality slack, so its dual value goes back into those families' reduced costs, and stays in the bound.
+    In any other, a later free member only makes the inequality slack. So its dual value goes back into those families'
+    reduced costs, and stays in the bound.
     """
     first, end, left = frames.first_cluster[depth], frames.end_cluster[depth], get(target.left, to)
     target.first_cluster[to] = target.end_cluster[to] = target.end_cluster[to - 1] if to else 0
     for index in range(first, end):
-        cluster, k, dual = get(frames.clusters, index), frames.k[index], frames.duals[index]
-        if size(cluster) - size(common(cluster, left)) >= k:
-            adjust_reduced_costs(target, to, cluster, k, dual)
+        inequality, dual = inequality_at(frames, index), frames.duals[index]
+        if still_needed(inequality, left) <= 0:
+            adjust_reduced_costs(target, to, inequality, dual)
         elif dual:
-            append_cluster(target, to, cluster, k, dual)
+            append_cluster(target, to, inequality, dual)
 
 
 @kernel

@@ -1,16 +1,20 @@
-"""Finding k-cluster inequalities that a distribution over each variable's families violates.
+"""Finding inequalities that a distribution over each variable's families violates.
 
 A cluster is violated if it expects less than one member with no parent in it. Short tabu searches look for such sets.
 A set T of three or four variables is violated if it expects more than one member that has all the others as parents.
-That is the k-cluster inequality with k = |T| - 1.
+That is the k-cluster inequality with k = |T| - 1. Write c(T) for that expected number. Twins s and t with two more
+members a and b are violated if c(abs) + c(abt) + c(st) - c(abst) > 2, so they are looked for around the heavy triples.
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from polybn._core.bitset import Floats, Ints
 from polybn._core.jit import helper, inlined, int64
-from polybn.dp._bounded.frames import Frames, append_cluster, has_room
+from polybn.dp._bounded.frames import Frames, append_cluster, has_room, inequality_at
+from polybn.dp._bounded.inequality import Inequality, is_free
 from polybn.dp._bounded.sets import (
     Set,
     Sets,
@@ -21,7 +25,9 @@ from polybn.dp._bounded.sets import (
     is_empty,
     nothing,
     pop,
+    put,
     same,
+    set_type,
     singleton,
     size,
     union,
@@ -31,6 +37,7 @@ from polybn.dp._bounded.sets import (
 _TABU_STEPS = 5
 _MIN_VIOLATION = 0.02
 _MIN_PROBABILITY = 0.15  # of a family whose subsets are tried as T
+_TWIN_TURNS = 3  # twins are looked for in every third round
 
 
 class Weighted(NamedTuple):
@@ -42,14 +49,27 @@ class Weighted(NamedTuple):
     weights: Floats
 
 
+class Scratch(NamedTuple):
+    """Work arrays, with an entry for each variable."""
+
+    changes: Floats
+    neighbours: Sets  # its parents and children in the likely families
+
+
+def new_scratch(variables: int) -> Scratch:
+    """Return work arrays for `separate`."""
+    return Scratch(np.zeros(variables), np.zeros(variables, set_type(variables)))
+
+
 @helper
-def separate(frames: Frames, depth: int, support: Weighted, changes: Floats, turn: int) -> None:
+def separate(frames: Frames, depth: int, support: Weighted, scratch: Scratch, turn: int) -> None:
     """Add violated inequalities to the top frame, with the dual value 0. The weights must be probabilities.
 
     Most searches start from the frame's clusters, and the others from single variables. `turn` varies the starts.
     """
     left, first = get(frames.left, depth), frames.first_cluster[depth]
-    count, members = frames.end_cluster[depth] - first, left
+    count, members, changes = frames.end_cluster[depth] - first, left, scratch.changes
+    _find_neighbours(support, left if turn % _TWIN_TURNS == _TWIN_TURNS - 1 else nothing(left), scratch.neighbours)
     while not is_empty(members):
         variable, members = pop(members)
         scattered = (turn * len(changes) + variable) * 0x5851F42D4C957F2D >> 24 & 0xFFFFFFFF
@@ -60,7 +80,21 @@ def separate(frames: Frames, depth: int, support: Weighted, changes: Floats, tur
             _tabu_search(frames, depth, support, changes, singleton(left, variable))
         for index in range(support.first[variable], support.end[variable]):
             if support.weights[index] > _MIN_PROBABILITY:
-                _try_subsets(frames, depth, support, variable, get(support.masks, index))
+                _try_subsets(frames, depth, support, scratch.neighbours, variable, get(support.masks, index))
+
+
+@inlined
+def _find_neighbours(support: Weighted, children: Set, neighbours: Sets) -> None:
+    for variable in range(len(neighbours)):
+        put(neighbours, variable, nothing(children))
+    while not is_empty(children):
+        child, children = pop(children)
+        for index in range(support.first[child], support.end[child]):
+            parents = get(support.masks, index) if support.weights[index] > _MIN_PROBABILITY else nothing(children)
+            put(neighbours, child, union(get(neighbours, child), parents))
+            while not is_empty(parents):
+                parent, parents = pop(parents)
+                put(neighbours, parent, union(get(neighbours, parent), singleton(parents, child)))
 
 
 @helper
@@ -83,7 +117,7 @@ def _tabu_search(frames: Frames, depth: int, support: Weighted, changes: Floats,
         if sources + best_change < least:
             best, least = cluster, sources + best_change
     if not is_empty(best):
-        _add_new(frames, depth, best, int64(1))
+        _add_new(frames, depth, Inequality(best, int64(1), nothing(best)))
 
 
 @inlined
@@ -123,7 +157,7 @@ def _expected_sources(support: Weighted, changes: Floats, cluster: Set) -> tuple
 
 
 @inlined
-def _try_subsets(frames: Frames, depth: int, support: Weighted, child: int, parents: Set) -> None:
+def _try_subsets(frames: Frames, depth: int, support: Weighted, neighbours: Sets, child: int, parents: Set) -> None:
     """Try as T the child with each two and each three of its parents."""
     while not is_empty(parents):
         first, parents = pop(parents)
@@ -131,16 +165,17 @@ def _try_subsets(frames: Frames, depth: int, support: Weighted, child: int, pare
         while not is_empty(later):
             second, later = pop(later)
             triple, latest = flipped(flipped(singleton(parents, child), first), second), later
-            if not _try_set(frames, depth, support, triple):
-                continue
-            while not is_empty(latest):
+            expected, sinks = _try_set(frames, depth, support, triple)
+            if expected > 0.5 + _MIN_VIOLATION:
+                _try_twins(frames, depth, support, neighbours, triple)
+            while sinks > 1 and not is_empty(latest):
                 third, latest = pop(latest)
                 _try_set(frames, depth, support, flipped(triple, third))
 
 
 @helper
-def _try_set(frames: Frames, depth: int, support: Weighted, cluster: Set) -> bool:
-    """Add the inequality of T if it is violated. Return whether more than one member can have the others as parents."""
+def _try_set(frames: Frames, depth: int, support: Weighted, cluster: Set) -> tuple[float, int]:
+    """Add the inequality of T if it is violated. Return c(T), and how many members can have the others as parents."""
     expected, sinks, members = 0.0, 0, cluster
     while not is_empty(members):
         variable, members = pop(members)
@@ -151,14 +186,42 @@ def _try_set(frames: Frames, depth: int, support: Weighted, cluster: Set) -> boo
         sinks += expected > before
         frames.work[0] += 20 + 2 * (support.end[variable] - support.first[variable])
     if expected > 1 + _MIN_VIOLATION:
-        _add_new(frames, depth, cluster, size(cluster) - 1)
-    return sinks > 1
+        _add_new(frames, depth, Inequality(cluster, size(cluster) - 1, nothing(cluster)))
+    return expected, sinks
+
+
+@helper
+def _try_twins(frames: Frames, depth: int, support: Weighted, neighbours: Sets, triple: Set) -> None:
+    """Try as twins each member of a triple with each neighbour that it shares with another member."""
+    members = triple
+    while not is_empty(members):
+        twin, members = pop(members)
+        first, rest = pop(flipped(triple, twin))
+        shared = common(get(neighbours, twin), union(get(neighbours, first), get(neighbours, pop(rest)[0])))
+        others = without(shared, triple)
+        while not is_empty(others):
+            other, others = pop(others)
+            inequality = Inequality(flipped(triple, other), int64(2), flipped(singleton(triple, twin), other))
+            if _expected_free(frames, support, inequality) < 2 - _MIN_VIOLATION:
+                _add_new(frames, depth, inequality)
 
 
 @inlined
-def _add_new(frames: Frames, depth: int, cluster: Set, k: int) -> None:
+def _expected_free(frames: Frames, support: Weighted, inequality: Inequality) -> float:
+    expected, members = 0.0, inequality.cluster
+    while not is_empty(members):
+        variable, members = pop(members)
+        for index in range(support.first[variable], support.end[variable]):
+            expected += support.weights[index] * is_free(inequality, variable, get(support.masks, index))
+        frames.work[0] += 20 + 3 * (support.end[variable] - support.first[variable])
+    return expected
+
+
+@inlined
+def _add_new(frames: Frames, depth: int, inequality: Inequality) -> None:
     for index in range(frames.first_cluster[depth], frames.end_cluster[depth]):
-        if same(get(frames.clusters, index), cluster) and frames.k[index] == k:
+        cluster, k, twins = inequality_at(frames, index)
+        if same(cluster, inequality.cluster) and k == inequality.k and same(twins, inequality.twins):
             return
     if has_room(frames, depth):
-        append_cluster(frames, depth, cluster, k, int64(0))
+        append_cluster(frames, depth, inequality, int64(0))

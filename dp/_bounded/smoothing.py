@@ -1,10 +1,10 @@
-"""Dual values close to those of the LP over k-cluster inequalities, by coordinate ascent on a smoothed bound.
+"""Dual values close to those of the LP over the clusters, by coordinate ascent on a smoothed bound.
 
 The bound has each variable's least reduced cost as a term. With the soft minimum -t log Σ e^(-reduced cost / t) in its
 place, the bound is smooth and concave in the dual values. Give each family a probability in proportion to its *weight*
-e^(-reduced cost / t). The derivative by a cluster's dual value is then k less the expected number of members with fewer
-than k parents in the cluster. A *round* adds violated inequalities, and makes some damped Newton steps on each dual
-value. The temperature t falls from round to round.
+e^(-reduced cost / t). The derivative by a cluster's dual value is then k less the expected number of its free members.
+A *round* adds violated inequalities, and makes some damped Newton steps on each dual value. The temperature t falls
+from round to round.
 
 Floating-point numbers only propose the dual values. These are applied as whole numbers, so the bound stays exact.
 """
@@ -23,11 +23,13 @@ from polybn.dp._bounded.frames import (
     adjust_reduced_costs,
     copy_frame,
     family_count,
+    inequality_at,
     move_frame,
     normalize,
 )
-from polybn.dp._bounded.separation import Weighted, separate
-from polybn.dp._bounded.sets import Set, common, get, is_empty, pop, put, size, without
+from polybn.dp._bounded.inequality import Inequality, is_free, still_needed
+from polybn.dp._bounded.separation import Scratch, Weighted, new_scratch, separate
+from polybn.dp._bounded.sets import Set, common, get, is_empty, meets, pop, put
 
 _SWEEPS = 6
 _MAX_REDUCED_COST = 10.0  # in temperatures; a dearer family gets no weight
@@ -52,13 +54,13 @@ class _Space(NamedTuple):
     likely: Weighted  # the families that have a weight
     support: Weighted
     totals: Floats  # each variable's sum of weights
-    changes: Floats  # for separation
+    scratch: Scratch
     moves: Floats  # of each cluster's dual value in this round, in temperatures
 
 
 def smoothing_bytes(variables: int, families: int, set_bytes: int) -> int:
     """Return the memory of the work arrays."""
-    return 2 * (set_bytes + 8) * families + 256 * variables
+    return 2 * (set_bytes + 8) * families + (256 + set_bytes) * variables
 
 
 def smooth(frames: Frames, tight: Tight, depth: int, cutoff: int, schedule: Schedule) -> Iterator[int]:
@@ -94,7 +96,7 @@ def _new_space(frames: Frames, families: int) -> _Space:
         Weighted(first, end, np.empty(families, frames.masks.dtype), np.empty(families))
         for first, end in np.zeros((2, 2, variables), np.int64)
     )
-    return _Space(likely, support, np.zeros(variables), np.zeros(variables), np.zeros(frames.max_clusters))
+    return _Space(likely, support, np.zeros(variables), new_scratch(variables), np.zeros(frames.max_clusters))
 
 
 @kernel
@@ -103,7 +105,7 @@ def _round(frames: Frames, depth: int, space: _Space, temperature: float, turn: 
     if not normalize(frames, depth, cutoff):
         return False, 0.0
     _weigh(frames, depth, space, temperature)
-    separate(frames, depth, space.support, space.changes, turn)
+    separate(frames, depth, space.support, space.scratch, turn)
     left, first = get(frames.left, depth), frames.first_cluster[depth]
     moves = space.moves[: frames.end_cluster[depth] - first]
     for index in range(len(moves)):
@@ -114,13 +116,13 @@ def _round(frames: Frames, depth: int, space: _Space, temperature: float, turn: 
 
     total = 0.0
     for index in range(len(moves)):
-        cluster, k, dual = get(frames.clusters, first + index), frames.k[first + index], frames.duals[first + index]
+        inequality, dual = inequality_at(frames, first + index), frames.duals[first + index]
         change = max(math.floor(moves[index] * temperature), -dual)
         if change:
-            adjust_reduced_costs(frames, depth, cluster, k, -change)
-            frames.bound[depth] += change * (k - size(without(cluster, left)))
+            adjust_reduced_costs(frames, depth, inequality, -change)
+            frames.bound[depth] += change * still_needed(inequality, left)
             frames.duals[first + index] += change
-        total += float(k) * (dual + change)
+        total += float(inequality.k) * (dual + change)
     if not normalize(frames, depth, cutoff):
         return False, total
     copy_frame(frames, depth, frames, depth, left, frames.bound[depth], cutoff)
@@ -166,11 +168,11 @@ def _list_support(space: _Space, variable: int, left: Set, count: int) -> int:
 @inlined
 def _newton_step(frames: Frames, left: Set, space: _Space, index: int, move: float, temperature: float) -> float:
     """Change the weights as one step on a cluster's dual value would. Return its move, which includes the step."""
-    cluster, k = get(frames.clusters, index), frames.k[index]
-    slope, curvature, members = float(k - size(without(cluster, left))), 1e-9, common(cluster, left)
+    inequality = inequality_at(frames, index)
+    slope, curvature, members = float(still_needed(inequality, left)), 1e-9, common(inequality.cluster, left)
     while not is_empty(members):
         variable, members = pop(members)
-        probability = _weight_in_cut(space.likely, variable, cluster, k) / space.totals[variable]
+        probability = _weight_in_cut(space.likely, variable, inequality) / space.totals[variable]
         slope -= probability
         curvature += probability * (1 - probability)
         frames.work[0] += 20 + 2 * (space.likely.end[variable] - space.likely.first[variable])
@@ -180,29 +182,38 @@ def _newton_step(frames: Frames, left: Set, space: _Space, index: int, move: flo
     lowest = max(-_MAX_MOVE, -frames.duals[index] / temperature)
     target = max(lowest, min(_MAX_MOVE, move + max(-_MAX_STEP, min(_MAX_STEP, step))))
     if target != move:
-        factor, members = math.exp(target - move), common(cluster, left)
+        factor, members = math.exp(target - move), common(inequality.cluster, left)
         while not is_empty(members):
             variable, members = pop(members)
-            space.totals[variable] = _scale_cut(space.likely, variable, cluster, k, factor)
+            space.totals[variable] = _scale_cut(space.likely, variable, inequality, factor)
     return target
 
 
 @fast_math("reassoc", inline=True)
-def _weight_in_cut(likely: Weighted, variable: int, cluster: Set, k: int) -> float:
-    """Add up the weights of the variable's families with fewer than k parents in the cluster."""
+def _weight_in_cut(likely: Weighted, variable: int, inequality: Inequality) -> float:
+    """Add up the weights of the families that make a member free."""
     first, end = likely.first[variable], likely.end[variable]
     masks, weights, total = likely.masks[first:end], likely.weights[first:end], 0.0
-    for index in range(len(masks)):
-        total += weights[index] * (size(common(get(masks, index), cluster)) < k)
+    if inequality.k == 1:  # the usual case, which is faster without counting
+        for index in range(len(masks)):
+            total += 0.0 if meets(get(masks, index), inequality.cluster) else weights[index]
+    else:
+        for index in range(len(masks)):
+            total += weights[index] * is_free(inequality, variable, get(masks, index))
     return total
 
 
 @fast_math("reassoc", inline=True)
-def _scale_cut(likely: Weighted, variable: int, cluster: Set, k: int, factor: float) -> float:
+def _scale_cut(likely: Weighted, variable: int, inequality: Inequality, factor: float) -> float:
     """Multiply those weights by a factor. Return the variable's new sum of weights."""
     first, end = likely.first[variable], likely.end[variable]
     masks, weights, total = likely.masks[first:end], likely.weights[first:end], 0.0
-    for index in range(len(masks)):
-        weights[index] *= 1 + (factor - 1) * (size(common(get(masks, index), cluster)) < k)
-        total += weights[index]
+    if inequality.k == 1:
+        for index in range(len(masks)):
+            weights[index] *= 1.0 if meets(get(masks, index), inequality.cluster) else factor
+            total += weights[index]
+    else:
+        for index in range(len(masks)):
+            weights[index] *= factor if is_free(inequality, variable, get(masks, index)) else 1.0
+            total += weights[index]
     return total

@@ -119,7 +119,7 @@ class Subtree:
         frames = self.frames
         top, clusters = (frames.top[self.depth], frames.end_cluster[self.depth]) if self.is_open else (0, 0)
         used = {name: getattr(frames, name)[:top] for name in ("masks", "reduced_costs", "families")}
-        used |= {name: getattr(frames, name)[:clusters] for name in ("clusters", "k", "duals")}
+        used |= {name: getattr(frames, name)[:clusters] for name in ("clusters", "k", "twins", "duals")}
         return vars(self) | {"frames": frames._replace(**used), "tight": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -100,4 +100,4 @@ def _integer_program(state: SearchState, context: RunContext) -> None:
 def _duals_of(state: SearchState, relaxation: "LagrangianBound") -> DualSolution:
     tight = np.lexsort((relaxation.reduced_costs, state.table.children()))[state.table.starts[:-1]]
     cuts, duals = relaxation.clusters()
-    return DualSolution(cuts.sets, cuts.k, duals, tight)
+    return DualSolution(cuts.sets, cuts.k, np.zeros_like(cuts.sets), duals, tight)

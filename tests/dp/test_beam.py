@@ -8,7 +8,7 @@ from support import assert_acyclic, optimum, random_table
 
 
 def no_duals(table):
-    return DualSolution(table.masks[:0], np.zeros(0, dtype=np.int64), np.zeros(0), table.starts[:-1])
+    return DualSolution(table.masks[:0], np.zeros(0, dtype=np.int64), table.masks[:0], np.zeros(0), table.starts[:-1])
 
 
 @pytest.mark.parametrize("seed", range(10))
