@@ -1,7 +1,8 @@
 """`method="dp"` on one component: branch and bound over subsets first, and the full DP if that takes too long."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
@@ -70,10 +71,13 @@ def branch_and_bound_steps(state: SearchState, context: RunContext, beam: bool =
         yield counted
 
 
-def search_steps(search: SubsetBranchAndBound, beam: bool = False) -> Iterator[None]:
+def search_steps(
+    search: SubsetBranchAndBound, beam: bool = False, improve: Callable[[], None] = lambda: None
+) -> Iterator[None]:
     """Take a new search to a proof, and pause after each short step.
 
     With `beam`, a beam search on the root's duals gives a first network. Wider ones follow if the search is long.
+    `improve` looks for better networks in another way. It is called beside each step.
     """
     if beam and not search.ended:
         _beam(search, search.root_duals(), _FIRST_BEAM_WIDTH)
@@ -87,9 +91,8 @@ def search_steps(search: SubsetBranchAndBound, beam: bool = False) -> Iterator[N
         if not search.ended:
             duals, start, beams = search.root_duals(), search.work, list(_BEAMS)
         while not search.ended:
-            if beams and search.work - start >= beams[0][0]:
-                _beam(search, duals, beams.pop(0)[1])
-            search.step()
+            is_due = beams and search.work - start >= beams[0][0]
+            search.step(partial(_beam, search, duals, beams.pop(0)[1]) if is_due else improve)
             yield
         if not search.state.proved_by:
             search.restart()

@@ -7,7 +7,8 @@ on the number of threads or workers, so neither does the network.
 """
 
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -37,8 +38,8 @@ _FIRST_STEP = 2 * 10**6
 _STEP_FRACTION = 0.15  # of the work so far
 _MAX_SUBTREE_STEP = 10**8
 _PATIENCE = 20_000  # a frame is smoothed after this much work below it for each family
-_SERIAL_WORK = 3 * 10**7  # until then, there is one subtree
-_SUBTREE_SCALE = 10**6  # a step of this work times s² has s subtrees
+_SERIAL_WORK = 2 * 10**7  # until then, there is one subtree
+_SUBTREE_SCALE = 4 * 10**6  # a step of this work times s² has 2s subtrees
 
 
 def memory_need(variables: int, families: int) -> int:
@@ -126,18 +127,24 @@ class SubsetBranchAndBound:
         duals = frames.duals[:count].astype(float) * self.unit
         return DualSolution(clusters, frames.k[:count].copy(), twins, duals, self.families[tight])
 
-    def step(self) -> None:
-        """Search for a time that is short beside the time so far, and record any better network or bound."""
+    def step(self, side_task: Callable[[], None] = lambda: None) -> None:
+        """Search for a time that is short beside the time so far, and record any better network or bound.
+
+        `side_task` runs beside the subtrees, and may improve the incumbent. They learn of that in the next step.
+        """
         work = _FIRST_STEP + int(_STEP_FRACTION * self.tree_work)
-        self._split(1 if self.tree_work < _SERIAL_WORK else math.isqrt(work // _SUBTREE_SCALE))
-        each = min(work // len(self.subtrees), _MAX_SUBTREE_STEP)
-        outcomes = []
-        for progress in self._advance_all(Step(self.costs, self.visited, self.ranks, self._cutoff(), each, _PATIENCE)):
-            outcomes.append(progress)
-            self.state.tally.add("subsets", progress.subsets)
-            if progress.network is not None and progress.cutoff < self.cutoff:
-                self.cutoff = progress.cutoff
-                self.state.update_incumbent(self.families[progress.network])
+        wanted = 1 if self.tree_work < _SERIAL_WORK else 2 * math.isqrt(work // _SUBTREE_SCALE)
+        self._split(wanted)
+        each = min(work // max(wanted, len(self.subtrees)), _MAX_SUBTREE_STEP)
+        step, outcomes = Step(self.costs, self.visited, self.ranks, self._cutoff(), each, _PATIENCE), list[Progress]()
+        try:
+            outcomes.extend(self._advance_all(step, side_task))
+        finally:  # also if the run is stopped
+            for progress in outcomes:
+                self.state.tally.add("subsets", progress.subsets)
+                if progress.network is not None and progress.cutoff < self.cutoff:
+                    self.cutoff = progress.cutoff
+                    self.state.update_incumbent(self.families[progress.network])
         self.subsets += sum(progress.subsets for progress in outcomes)
         self.tree_work += sum(progress.work for progress in outcomes)
         self._grow_visited()
@@ -146,12 +153,14 @@ class SubsetBranchAndBound:
         self.subtrees = [progress.subtree for progress in outcomes if progress.subtree.is_open]
         self._publish()
 
-    def _advance_all(self, step: Step) -> Iterator[Progress]:
+    def _advance_all(self, step: Step, side_task: Callable[[], None]) -> Iterator[Progress]:
         """Run a step on the executor if it is long enough for that, and otherwise on the threads."""
         seconds = step.work * len(self.subtrees) * SUBSET_SEARCH_SECONDS_PER_VISIT
         if self.context.executor is None or seconds < MAX_LOCAL_SECONDS:
-            yield from self.context.map(partial(advance, step, context=self.context), self.subtrees, self.threads)
+            tasks = [side_task, *(partial(advance, step, subtree, self.context) for subtree in self.subtrees)]
+            yield from filter(None, self.context.map(operator.call, tasks, self.threads if len(tasks) > 2 else 1))
         else:
+            side_task()
             with task_pool(step, self.context) as pool:
                 yield from pool.side_by_side(advance, self.subtrees)
 

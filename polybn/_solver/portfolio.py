@@ -2,15 +2,15 @@
 
 The cost of the full DP is known in advance. If it is small, the full DP runs at once. Otherwise the other searches get
 a fraction of that cost first. The subset branch and bound, which finds most proofs, starts alone on all threads. After
-about the time that the root LP would take, it goes on in a race against the ILP, which takes one thread.
+a few seconds, or less on a wide table, it goes on in a race against the ILP, which takes one thread.
 """
 
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from polybn._core.score_table import ScoreTable
 from polybn._core.search_state import SearchState
 from polybn._heuristics.annealing import Annealer
 from polybn._heuristics.order_search import positions
@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from polybn.lp._ilp.cuts import LagrangianBound
 
 _MAX_VARIABLES = 128  # for the subset search; on larger components only the ILP has found proofs
+_NARROW = 64  # up to here the subset search nearly always wins, so it stays alone for the longest time
 _ALONE_WORK, _ALONE_WORK_PER_FAMILY, _MAX_ALONE_WORK = 0.15, 2e-4, 4.0
 _ANNEALING_FRACTION, _ANNEALING_DELAY = 0.04, 0.2  # of the subset search's work beyond this delay
+_LATE_FRACTION, _LATE = 0.2, 6.0  # likewise, and in addition
 _BEAM_CELLS = 200_000  # width × variables²
 
 
@@ -53,8 +55,8 @@ def _run_searches(state: SearchState, context: RunContext, budget: float) -> Non
     memory = need + min((context.memory_limit - need) // 4, MAX_EXTRA_BYTES)
     annealer.polish(np.zeros(table.variables))
     search = SubsetBranchAndBound(state, context, memory)
-    steps = _with_annealing(search, annealer)
-    alone = min(budget, _ALONE_WORK + _ALONE_WORK_PER_FAMILY * table.families, _MAX_ALONE_WORK)
+    steps = search_steps(search, improve=lambda: annealer.catch_up(_annealing_work(search.work)))
+    alone = min(budget, _alone_work(table))
     while not state.proved_by and search.work <= alone:
         next(steps, None)
         context.check()
@@ -76,10 +78,15 @@ def _run_searches(state: SearchState, context: RunContext, budget: float) -> Non
     race([(integer_program, context.memory_limit - memory), (subset_search, memory)], state, context, budget)
 
 
-def _with_annealing(search: SubsetBranchAndBound, annealer: Annealer) -> Iterator[None]:
-    for _ in search_steps(search):
-        annealer.catch_up(_ANNEALING_FRACTION * (search.work - _ANNEALING_DELAY))
-        yield
+def _annealing_work(search_work: float) -> float:
+    """Return the annealing that is due. A search that is still open after seconds may never find the optimum itself."""
+    return _ANNEALING_FRACTION * (search_work - _ANNEALING_DELAY) + _LATE_FRACTION * max(search_work - _LATE, 0)
+
+
+def _alone_work(table: ScoreTable) -> float:
+    if table.variables <= _NARROW:
+        return _MAX_ALONE_WORK
+    return min(_ALONE_WORK + _ALONE_WORK_PER_FAMILY * table.families, _MAX_ALONE_WORK)
 
 
 def _integer_program(state: SearchState, context: RunContext) -> None:
