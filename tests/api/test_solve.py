@@ -31,8 +31,7 @@ def no_shortcut(monkeypatch):
     for module in (dp_engine, portfolio):
         monkeypatch.setattr(module, "QUICK_WORK", 0.0)
         monkeypatch.setattr(module, "BRANCH_AND_BOUND_FRACTION", math.inf)
-    monkeypatch.setattr(portfolio, "_ALONE_WORK", 0.0)
-    monkeypatch.setattr(portfolio, "_ALONE_WORK_PER_FAMILY", 0.0)
+    monkeypatch.setattr(portfolio, "_MAX_ALONE_WORK", 0.0)
     monkeypatch.setattr(race, "HEAD_START", 0.0)
 
 

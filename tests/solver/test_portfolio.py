@@ -16,8 +16,7 @@ def test_racers_share_the_memory_limit_whatever_the_threads(limit, monkeypatch):
         shares.append(racer.memory_limit)
 
     monkeypatch.setattr(race._Racer, "__init__", record)
-    monkeypatch.setattr(portfolio, "_ALONE_WORK", 0.0)
-    monkeypatch.setattr(portfolio, "_ALONE_WORK_PER_FAMILY", 0.0)
+    monkeypatch.setattr(portfolio, "_MAX_ALONE_WORK", 0.0)
     for threads in (1, 2):
         state = SearchState(table)
         portfolio._run_searches(state, RunContext(memory_limit=limit, threads=threads), 1e9)
