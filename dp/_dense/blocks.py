@@ -26,10 +26,12 @@ from polybn.dp._dense.semiring import (
     Wide,
     clear,
     from_logs,
+    narrow,
     plus,
     power_of_two,
     times,
     widen_in_place,
+    widened,
 )
 
 UNIFORM_ORDER_PRIOR = np.zeros((0, 0))
@@ -70,6 +72,7 @@ class Weights(NamedTuple):
         run_starts: Run r has the families run_starts[r] to run_starts[r + 1] - 1.
         run_highs: The high parents of each run.
         run_sizes: The largest number of low parents in each run.
+        run_exponents: In WIDE, the largest exponent in each run.
         slots: The low parents of each family, as an index into its child's α. See `squeeze`.
         values: β of each family.
         order_prior: q, indexed as in `LogWeights`.
@@ -80,6 +83,7 @@ class Weights(NamedTuple):
     run_starts: Ints
     run_highs: Ints
     run_sizes: Ints
+    run_exponents: Floats
     slots: NDArray[np.uint32]
     values: Values
     order_prior: Values
@@ -90,15 +94,16 @@ def as_weights(ring: Ring, log_weights: LogWeights, low: int) -> Weights:
     highs, lows = log_weights.masks >> low, log_weights.masks & (2**low - 1)
     begins = np.diff(highs, prepend=-1) != 0
     begins[log_weights.starts[:-1]] = True
-    runs = np.flatnonzero(begins)
+    runs, values = np.flatnonzero(begins), from_logs(ring, log_weights.logs)
     return Weights(
         low,
         np.searchsorted(runs, log_weights.starts),
         np.append(runs, len(highs)),
         highs[runs],
         np.maximum.reduceat(np.bitwise_count(lows), runs).astype(np.int64),
+        np.maximum.reduceat(values.imag, runs),
         np.asarray(squeeze(lows, log_weights.children()), dtype=np.uint32),
-        from_logs(ring, log_weights.logs),
+        values,
         from_logs(ring, log_weights.log_order_prior),
     )
 
@@ -144,13 +149,7 @@ def _transform_wide_families(ring: Wide, weights: Weights, variable: int, high: 
     Every α is at least the weight of a family with no low parent. The best of those gets the exponent
     `_LEAST_EXPONENT`, so whatever underflows is far below its last digit.
     """
-    least, most = ring.zero.imag, ring.zero.imag
-    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
-        if not weights.run_highs[run] & ~high:
-            for family in range(weights.run_starts[run], weights.run_starts[run + 1]):
-                most = max(most, weights.values[family].imag)
-                if weights.slots[family] == 0:
-                    least = max(least, weights.values[family].imag)
+    least, most = _exponent_range(ring, weights, variable, high)
     if least == ring.zero.imag or most - least > _MOST_EXPONENT - _LEAST_EXPONENT:
         _transform_families(ring, weights, variable, high, alpha)
         return
@@ -158,12 +157,25 @@ def _transform_wide_families(ring: Wide, weights: Weights, variable: int, high: 
     clear(PLAIN, floats)
     for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
         if not weights.run_highs[run] & ~high:
-            for family in range(weights.run_starts[run], weights.run_starts[run + 1]):
-                value = weights.values[family]
-                floats[weights.slots[family]] += value.real * power_of_two(value.imag - shift)
+            first, end = weights.run_starts[run], weights.run_starts[run + 1]
+            slots, values = weights.slots[first:end], weights.values[first:end]
+            for family in range(len(slots)):
+                floats[slots[family]] += values[family].real * power_of_two(values[family].imag - shift)
             largest = max(largest, weights.run_sizes[run])
     transform_in_place(PLAIN, floats, largest)
     widen_in_place(alpha, shift)
+
+
+@inlined
+def _exponent_range(ring: Wide, weights: Weights, variable: int, high: int) -> tuple[float, float]:
+    """Return the largest exponent of the block's families that have no low parent, and that of all its families."""
+    least, most = ring.zero.imag, ring.zero.imag
+    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
+        if not weights.run_highs[run] & ~high:
+            most, first = max(most, weights.run_exponents[run]), weights.run_starts[run]
+            if weights.slots[first] == 0:
+                least = max(least, weights.values[first].imag)
+    return least, most
 
 
 _fill_alpha = by_class({Max: _transform_families, Plain: _transform_families, Wide: _transform_wide_families})
@@ -178,16 +190,61 @@ def add_family_weights(
     This is the transpose of `block_alpha`. It overwrites `outside`.
     """
     _apply_order_prior(ring, weights, variable, high, outside)
-    largest = int64(0)
-    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
-        largest = max(largest, weights.run_sizes[run])
-    transpose_in_place(ring, outside, largest)
+    transpose_in_place(ring, outside, _most_low_parents(weights, variable))
     for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
         if not weights.run_highs[run] & ~high:
             first, end = weights.run_starts[run], weights.run_starts[run + 1]
             slots, own = weights.slots[first:end], family_weights[first:end]
             for family in range(len(slots)):
                 own[family] = plus(ring, own[family], outside[slots[family]])
+
+
+class Bounded(NamedTuple):
+    """Values outside(U) of which none is above 2^log_total / (q_v(U) α_v(U)), and room for as many more."""
+
+    outside: Values
+    log_total: float
+    spare: Values
+
+
+def _add_bounded(ring: Ring, weights: Weights, variable: int, high: int, given: Bounded, sums: Values) -> None:
+    add_family_weights(ring, weights, variable, high, given.outside, sums)
+
+
+def _add_bounded_wide(ring: Wide, weights: Weights, variable: int, high: int, given: Bounded, sums: Values) -> None:
+    """Transform in plain floats, if the range of the families' weights allows.
+
+    The least α bounds every value, and that bound gets the exponent `_MOST_EXPONENT`. A value that underflows is then
+    less than 2^-170 of the total, even with the best family.
+    """
+    least, most = _exponent_range(ring, weights, variable, high)
+    if least == ring.zero.imag or most - least > _MOST_EXPONENT + 850:
+        add_family_weights(ring, weights, variable, high, given.outside, sums)
+        return
+    _apply_order_prior(ring, weights, variable, high, given.outside)
+    floats, shift = given.spare.view(np.float64)[: len(given.outside)], given.log_total - least - _MOST_EXPONENT
+    narrow(given.outside, shift, floats)
+    transpose_in_place(PLAIN, floats, _most_low_parents(weights, variable))
+    all_bits = floats.view(np.int64)
+    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
+        if not weights.run_highs[run] & ~high:
+            first, end = weights.run_starts[run], weights.run_starts[run + 1]
+            slots, own = weights.slots[first:end], sums[first:end]
+            for family in range(len(slots)):
+                if all_bits[slots[family]]:
+                    own[family] = plus(ring, own[family], widened(all_bits[slots[family]], shift))
+
+
+# The same as `add_family_weights`, but faster in WIDE.
+add_bounded_weights = by_class({Plain: _add_bounded, Wide: _add_bounded_wide})
+
+
+@inlined
+def _most_low_parents(weights: Weights, variable: int) -> int:
+    largest = int64(0)
+    for run in range(weights.first_run[variable], weights.first_run[variable + 1]):
+        largest = max(largest, weights.run_sizes[run])
+    return largest
 
 
 @inlined

@@ -28,7 +28,15 @@ from polybn._runtime.cost_model import (
     SUM_SETUP_SECONDS_PER_FAMILY,
     WIDE_BYTES,
 )
-from polybn.dp._dense.blocks import LogWeights, Weights, add_family_weights, as_weights, block_alpha, unsqueeze
+from polybn.dp._dense.blocks import (
+    Bounded,
+    LogWeights,
+    Weights,
+    add_bounded_weights,
+    as_weights,
+    block_alpha,
+    unsqueeze,
+)
 from polybn.dp._dense.normalization import Sums, least_plain_log, sum_without_underflow
 from polybn.dp._dense.pairwise import Cost, Split
 from polybn.dp._dense.recurrence import BLOCKS_PER_STEP, Blocks, compute_level
@@ -68,6 +76,7 @@ class _Kept(NamedTuple):
 
     rows: Flags
     total: Values  # L(V), as an array of one value
+    log_total: float  # the logarithm of L(V) to the base 2, rounded up
     least: float
 
 
@@ -116,7 +125,8 @@ def piece_sums(shared: tuple[LogWeights, Split], piece: int, context: RunContext
         return Sums(log_total, probabilities)
     total, workers = forward.total[0], min(context.threads, max(split.level_sizes()))
     family_weights = np.full((workers, len(probabilities)), forward.ring.zero)
-    kept = _Kept(np.zeros(split.blocks, dtype=bool), forward.total, _NEGLIGIBLE / split.blocks)
+    bits = float(np.ceil(np.log2(total.real)) + total.imag)
+    kept = _Kept(np.zeros(split.blocks, dtype=bool), forward.total, bits, _NEGLIGIBLE / split.blocks)
     for highs in reversed(split.levels(piece)):
         context.advance(1 - (1 - _FORWARD_FRACTION) * (forward.blocks.rows[highs[-1]] + 1) / split.blocks)
         context.do_all(
@@ -159,13 +169,15 @@ def _backward_blocks(
                 later = blocks.current[row]
                 for subset in range(len(spare)):
                     spare[subset] = times(ring, before[subset], later[subset])
-                add_family_weights(ring, weights, variable, high, spare, family_weights)
+                bounded = Bounded(spare, kept.log_total, scratch[0])
+                add_bounded_weights(ring, weights, variable, high, bounded, family_weights)
         for variable in range(low):
             block_alpha(ring, weights, variable, high, scratch[variable][: len(after) // 2])
         _prepend_low_variables(ring, after, scratch)
         for variable in range(low):
-            _outside_weights(ring, before, after, variable, spare[: len(after) // 2])
-            add_family_weights(ring, weights, variable, high, spare[: len(after) // 2], family_weights)
+            bounded = Bounded(spare[: len(after) // 2], kept.log_total, scratch[0])
+            _outside_weights(ring, before, after, variable, bounded.outside)
+            add_bounded_weights(ring, weights, variable, high, bounded, family_weights)
         for subset in range(len(after)):
             before[subset] = after[subset]
 

@@ -122,11 +122,27 @@ def widen_in_place(values: Values, shift: float) -> None:
         count = (len(values) - done + 1) // 2
         source, target = all_bits[len(values) + done :], values[done:]
         for index in range(count):
-            bits = source[index]
-            mantissa = np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
-            exponent = np.int64(bits >> 52 | 1075 << 52).view(np.float64) - (2.0**52 + 1023)
-            target[index] = complex(mantissa, exponent + shift)
+            target[index] = widened(source[index], shift)
         done += count
+
+
+@inlined
+def widened(bits: int, shift: float) -> complex:
+    """Return the positive float with these bits, times 2^shift, as a value of WIDE."""
+    mantissa = np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
+    exponent = np.int64(bits >> 52 | 1075 << 52).view(np.float64) - (2.0**52 + 1023)
+    return complex(mantissa, exponent + shift)
+
+
+@inlined
+def narrow(values: Values, shift: float, floats: Floats) -> None:
+    """Write values of WIDE, times 2^-shift, as floats. They must not overflow, and those that underflow become 0."""
+    target = floats.view(np.int64)
+    for index in range(len(values)):
+        exponent = values[index].imag - shift
+        change = np.float64((exponent if exponent > -2047.0 else -2047.0) + 1.5 * 2.0**52).view(np.int64) << 52
+        bits = np.float64(values[index].real).view(np.int64) + change
+        target[index] = bits if bits >= 1 << 52 else 0
 
 
 def _wide_sum(ring: Wide, first: complex, second: complex) -> complex:

@@ -17,7 +17,7 @@ def test_it_is_the_sum_over_all_networks(n, spread, over, low):
 
 
 @pytest.mark.parametrize("over", OVER)
-@pytest.mark.parametrize("gain", [100, 325, 331, 660, 1e5])
+@pytest.mark.parametrize("gain", [100, 315, 319, 325, 331, 660, 1e5])
 def test_scores_that_underflow_plain_floats(gain, over, low):
     """Each variable gains with each parent, and no network can give all of them that.
 
