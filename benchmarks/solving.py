@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
         nargs="+",
         choices=[*RUNS, "process"],
         default=["auto"],
-        help="auto1 is auto on one thread, process the whole command; ilp skips what GOBNILP is stated not to solve",
+        help="auto1 is auto on one thread, process the whole command",
     )
     parser.add_argument("--time-limit", type=float, default=300)
     parser.add_argument("--peer-limit", type=float, default=90)
@@ -62,7 +62,7 @@ def measure_instance(jkl: Path, known: dict[str, str], options: argparse.Namespa
     for name in options.runs:
         if name == "process":
             row["process_s"] = whole_process("solve", jkl, "--time-limit", options.time_limit)
-        elif name != "ilp" or not known.get("gobnilp_s", "").startswith(">"):
+        else:
             ours[name] = found = in_warm_process("solve", jkl, time_limit=options.time_limit, **RUNS[name])
             row |= {f"{name}_s": found["seconds"], f"{name}_mib": found["peak_mib"]}
     best = max(ours.values(), key=lambda found: found["score"], default={"score": math.nan, "bound": math.nan})

@@ -60,10 +60,10 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "tiny": Kind(instances.random_sets, (3, 3, 4), {"branching": 0, "broad": 0.96}),
+    "tiny": Kind(instances.random_sets, (3, 3, 4), {"branching": 0, "broad": 0.968}),
     "small": Kind(instances.random_sets, (5, 5, 6, 6, 7, 8), {"branching": 0, "broad": 0.02}),
     "sparse": Kind(instances.sparse_sets, range(22, 31), {"branching": 0, "broad": 0.0002}),
-    "feedback": Kind(instances.feedback_sets, range(9, 13), {"branching": 0.7, "broad": 0.013}),
+    "feedback": Kind(instances.feedback_sets, range(9, 13), {"branching": 0.7, "broad": 0.005}),
     "discrete": Kind(instances.discrete_data, range(3, 7), {"branching": 0.2, "broad": 0.003}),
     "continuous": Kind(instances.continuous_data, range(3, 6), {"branching": 0.05, "broad": 0.002}),
     "constrained": Kind(instances.constrained_data, range(3, 6), {"branching": 0.05, "broad": 0.0018}),
