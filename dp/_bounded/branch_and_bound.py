@@ -7,7 +7,6 @@ on the number of threads or workers, so neither does the network.
 """
 
 import math
-import operator
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -157,8 +156,9 @@ class SubsetBranchAndBound:
         """Run a step on the executor if it is long enough for that, and otherwise on the threads."""
         seconds = step.work * len(self.subtrees) * SUBSET_SEARCH_SECONDS_PER_VISIT
         if self.context.executor is None or seconds < MAX_LOCAL_SECONDS:
-            tasks = [side_task, *(partial(advance, step, subtree, self.context) for subtree in self.subtrees)]
-            yield from filter(None, self.context.map(operator.call, tasks, self.threads if len(tasks) > 2 else 1))
+            tasks: list[Callable[[], Progress | None]] = [side_task]
+            tasks += [partial(advance, step, subtree, self.context) for subtree in self.subtrees]
+            yield from filter(None, self.context.map(lambda task: task(), tasks, self.threads if len(tasks) > 2 else 1))
         else:
             side_task()
             with task_pool(step, self.context) as pool:
