@@ -16,12 +16,13 @@ from measure import geometric_mean, machine
 
 TASKS = ("ecoli70:3", "ecoli70:4", "er50d8:3", "win95pts:3", "plants:2", "arth150:2", "er100d4:2")
 _RUN = """
-import json, sys, warnings, pandas, polybn
+import json, os, sys, warnings, pandas, polybn
 warnings.simplefilter("ignore")
 frame, options = pandas.read_csv(sys.argv[1]), json.loads(sys.argv[2])
 options["types"] = "continuous" if frame.dtypes.iloc[0].kind == "f" else "discrete"
 result = polybn.solve(frame, **options)
-print(json.dumps([result.score, result.bound, sum(result.times.values())]))
+print(json.dumps([result.score, result.bound, sum(result.times.values())]), flush=True)
+os._exit(0)  # the other checkout may be unable to stop a stalled LP
 """
 
 

@@ -25,11 +25,12 @@ from pyscipopt import (
 from polybn._core.bitset import Flags, Ints
 from polybn._core.errors import CheckError
 from polybn._core.search_state import SearchState
-from polybn._runtime.context import RunContext
+from polybn._runtime.context import RunContext, Stop
 from polybn._runtime.cost_model import ILP_COUNTED_FRACTION, ILP_SECONDS_PER_CALLBACK
 from polybn.lp._ilp.cuts import Cuts
 from polybn.lp._ilp.family_model import FamilyModel
 from polybn.lp._ilp.local_cuts.search import LocalSeparator
+from polybn.lp._ilp.lp_interrupt import interrupt_lp
 from polybn.lp._ilp.master_lp import count_cuts, pivot_work, spare_memory
 from polybn.lp._ilp.rounding import Heuristic
 from polybn.lp._ilp.separation import Point
@@ -38,6 +39,7 @@ from polybn.lp._ilp.side_constraints import SideConstraints
 
 _CUTS_PER_ROUND = 50
 _LOCAL_SHARE = 0.3  # of SCIP's time may go to local cuts
+_PATIENCE_SECONDS = 0.5  # how long SCIP may take to stop before its LP is interrupted
 _COMPLETE = ("optimal", "gaplimit", "infeasible")  # SCIP's statuses after a full search
 
 Formulation = Callable[..., FamilyModel]
@@ -143,6 +145,8 @@ class BranchAndCut:
             while not ended.wait(0.01):
                 if self.context.stop_reason:
                     self._interrupt()
+                    if not ended.wait(_PATIENCE_SECONDS):
+                        self._abandon()
 
         watcher = threading.Thread(target=watch)
         watcher.start()
@@ -158,6 +162,12 @@ class BranchAndCut:
         """Ask SCIP to stop. That is an error during its setup, so then the watcher or the next callback tries again."""
         if self.scip.getStage() == SCIP_STAGE.SOLVING:
             self.scip.interruptSolve()
+
+    def _abandon(self) -> None:
+        """Stop SCIP inside its LP. This counts as an error, so nothing that SCIP reports afterwards is used."""
+        if self.scip.getStage() == SCIP_STAGE.SOLVING:
+            self.error = self.error or Stop()
+            interrupt_lp(self.scip)
 
     def guarded(self, action: Callable[[], Any], result_on_error: Any) -> dict[str, Any]:
         """Run a callback. If it or an earlier one has raised, stop SCIP and answer with `result_on_error`."""

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -6,9 +8,10 @@ from polybn._core.search_state import SearchState
 from polybn._problem.local_scores import problem_of
 from polybn._runtime.context import RunContext, Stop
 from polybn._solver.components import single_component
-from polybn.lp._ilp import family_model, separation
+from polybn.lp._ilp import branch_and_cut, family_model, separation
 from polybn.lp._ilp.branch_and_cut import BranchAndCut
 from polybn.lp._ilp.cuts import no_cuts
+from polybn.lp._ilp.lp_interrupt import interrupt_lp
 from support import as_local_scores, assert_acyclic, optimum, random_constraints, random_scores, random_table
 
 
@@ -76,4 +79,24 @@ def test_a_stopped_tree_leaves_a_true_bound(steps):
     with pytest.raises(Stop):
         bare_tree(state, ShortRun()).solve()
     assert_acyclic(state.table, state.incumbent)
+    assert state.score <= optimum(state.table) + 1e-9 <= state.bound + 2e-9
+
+
+def test_a_tree_that_does_not_stop_is_abandoned_and_proves_nothing(monkeypatch):
+    abandoned = threading.Event()
+
+    class StalledRun(RunContext):
+        def add_work(self, work):
+            self.interrupt()
+            assert abandoned.wait(60)
+
+    monkeypatch.setattr(branch_and_cut, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(branch_and_cut, "interrupt_lp", lambda model: (interrupt_lp(model), abandoned.set()))
+    state = SearchState(random_table(0, 14, families=40))
+    tree = bare_tree(state, StalledRun())
+    with pytest.raises(Stop):
+        tree.solve()
+    assert abandoned.is_set()
+    assert isinstance(tree.error, Stop)
+    assert state.proved_by is None
     assert state.score <= optimum(state.table) + 1e-9 <= state.bound + 2e-9

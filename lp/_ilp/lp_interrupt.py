@@ -1,0 +1,20 @@
+"""Stopping SCIP in the middle of an LP.
+
+`Model.interruptSolve` takes effect only between LPs, and the simplex method can stall in one LP for many minutes.
+`SCIPinterruptLP` reaches the LP solver itself. PySCIPOpt does not wrap it, so it is called through ctypes.
+"""
+
+import ctypes
+
+import pyscipopt.scip
+
+
+def interrupt_lp(model: pyscipopt.scip.Model) -> None:
+    """End the running LP and all later ones. The model must be solving, and is of no further use.
+
+    On Windows this does nothing, since a module there does not show the symbols of the libraries that it loads.
+    """
+    if interrupt := getattr(ctypes.CDLL(pyscipopt.scip.__file__), "SCIPinterruptLP", None):
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        pointer_in = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+        interrupt(ctypes.c_void_p(pointer_in(model.to_ptr(give_ownership=False), b"scip")), ctypes.c_uint(1))
