@@ -197,8 +197,10 @@ def times(shared: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["coverage", "pgmpy", "sampling", "times"])
-    parser.add_argument("--shared", type=Path, default=Path("../shared"), help="The folder with data/ and reference/.")
+    parser.add_argument("--shared", type=Path, help="The folder with data/ and reference/.")
     arguments = parser.parse_args()
+    if arguments.part != "coverage" and arguments.shared is None:
+        parser.error(f"{arguments.part} needs --shared")
     warnings.simplefilter("ignore")
     if arguments.part == "coverage":
         for kind in PRIORS:

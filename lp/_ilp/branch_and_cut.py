@@ -39,7 +39,7 @@ from polybn.lp._ilp.side_constraints import SideConstraints
 
 _CUTS_PER_ROUND = 50
 _LOCAL_SHARE = 0.3  # of SCIP's time may go to local cuts
-_PATIENCE_SECONDS = 0.5  # how long SCIP may take to stop before its LP is interrupted
+_SECONDS_TO_STOP = 0.5  # how long SCIP may take to stop before its LP is interrupted
 _COMPLETE = ("optimal", "gaplimit", "infeasible")  # SCIP's statuses after a full search
 
 Formulation = Callable[..., FamilyModel]
@@ -145,8 +145,8 @@ class BranchAndCut:
             while not ended.wait(0.01):
                 if self.context.stop_reason:
                     self._interrupt()
-                    if not ended.wait(_PATIENCE_SECONDS):
-                        self._abandon()
+                    if not ended.wait(_SECONDS_TO_STOP):
+                        self._interrupt_lp()
 
         watcher = threading.Thread(target=watch)
         watcher.start()
@@ -163,7 +163,7 @@ class BranchAndCut:
         if self.scip.getStage() == SCIP_STAGE.SOLVING:
             self.scip.interruptSolve()
 
-    def _abandon(self) -> None:
+    def _interrupt_lp(self) -> None:
         """Stop SCIP inside its LP. This counts as an error, so nothing that SCIP reports afterwards is used."""
         if self.scip.getStage() == SCIP_STAGE.SOLVING:
             self.error = self.error or Stop()

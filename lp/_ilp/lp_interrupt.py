@@ -10,11 +10,11 @@ import pyscipopt.scip
 
 
 def interrupt_lp(model: pyscipopt.scip.Model) -> None:
-    """End the running LP and all later ones. The model must be solving, and is of no further use.
+    """End the LP that the model is solving. The request is never withdrawn, so do not solve the model again.
 
-    On Windows this does nothing, since a module there does not show the symbols of the libraries that it loads.
+    On Windows this does nothing, since ctypes cannot reach SCIP's functions through PySCIPOpt's module there.
     """
     if interrupt := getattr(ctypes.CDLL(pyscipopt.scip.__file__), "SCIPinterruptLP", None):
         signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        pointer_in = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
-        interrupt(ctypes.c_void_p(pointer_in(model.to_ptr(give_ownership=False), b"scip")), ctypes.c_uint(1))
+        capsule_pointer = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+        interrupt(ctypes.c_void_p(capsule_pointer(model.to_ptr(give_ownership=False), b"scip")), ctypes.c_uint(1))

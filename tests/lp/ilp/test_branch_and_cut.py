@@ -82,21 +82,21 @@ def test_a_stopped_tree_leaves_a_true_bound(steps):
     assert state.score <= optimum(state.table) + 1e-9 <= state.bound + 2e-9
 
 
-def test_a_tree_that_does_not_stop_is_abandoned_and_proves_nothing(monkeypatch):
-    abandoned = threading.Event()
+def test_a_tree_that_does_not_stop_has_its_lp_interrupted_and_proves_nothing(monkeypatch):
+    interrupted = threading.Event()
 
     class StalledRun(RunContext):
         def add_work(self, work):
             self.interrupt()
-            assert abandoned.wait(60)
+            assert interrupted.wait(60)
 
-    monkeypatch.setattr(branch_and_cut, "_PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr(branch_and_cut, "interrupt_lp", lambda model: (interrupt_lp(model), abandoned.set()))
+    monkeypatch.setattr(branch_and_cut, "_SECONDS_TO_STOP", 0.01)
+    monkeypatch.setattr(branch_and_cut, "interrupt_lp", lambda model: (interrupt_lp(model), interrupted.set()))
     state = SearchState(random_table(0, 14, families=40))
     tree = bare_tree(state, StalledRun())
     with pytest.raises(Stop):
         tree.solve()
-    assert abandoned.is_set()
+    assert interrupted.is_set()
     assert isinstance(tree.error, Stop)
     assert state.proved_by is None
     assert state.score <= optimum(state.table) + 1e-9 <= state.bound + 2e-9
